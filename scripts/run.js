@@ -1,0 +1,105 @@
+// Every npm script starts here, so that each works as the first command in a fresh clone.
+// It is plain JavaScript with no dependency, because it runs before anything is installed, on any Node from 20.
+import { spawn, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { constants } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const versionOf = (program) => spawnSync(program, ['--version'], { encoding: 'utf8' }).stdout?.match(/\d+\.\d+/)?.[0];
+
+const node = (oldest) => ({
+  folder: 'node',
+  wanted: `Node.js ${oldest} or newer (https://nodejs.org)`,
+  condaPackage: 'nodejs=24',
+  isOnPath: () => versionOf('node')?.localeCompare(oldest, 'en', { numeric: true }) >= 0,
+});
+const NODE = node('24');
+const NODE_FOR_WRANGLER = node('22.19');
+const REDIS = {
+  folder: 'redis',
+  wanted: 'redis-server (apt install redis-server, or brew install redis)',
+  condaPackage: 'redis-server',
+  isOnPath: () => versionOf('redis-server') !== undefined,
+};
+
+const typeChecks = () =>
+  ['tsconfig.json', ...readdirSync('src', { recursive: true }).map((path) => join('src', path))]
+    .filter((path) => path.endsWith('tsconfig.json'))
+    .map((path) => ['tsc', '-p', path]);
+
+/** The programs that each task needs, and its commands. The caller's arguments go to the last command. */
+const TASKS = {
+  start: { needs: [NODE_FOR_WRANGLER], commands: () => [['node', 'scripts/start.ts']] },
+  'dev:redis': { needs: [NODE, REDIS], commands: () => [['node', 'scripts/dev-redis.ts']] },
+  deploy: { needs: [NODE_FOR_WRANGLER], commands: () => [['wrangler', 'deploy']] },
+  serve: { needs: [], commands: () => [['node', 'bin/reprise.js', 'serve']] },
+  demo: { needs: [NODE], commands: () => [['node', 'scripts/demo.ts']] },
+  bench: { needs: [NODE, REDIS], commands: () => [['node', 'bench/main.ts']] },
+  test: {
+    needs: [NODE, REDIS],
+    commands: () => [['biome', 'check'], ...typeChecks(), ['vitest', 'run', '--project=core', '--project=e2e']],
+  },
+  'test:browser': { needs: [NODE, REDIS], commands: () => [['vitest', 'run', '--project=browser']] },
+  'test:package': { needs: [NODE], commands: () => [['node', 'scripts/check-package.ts', process.execPath]] },
+};
+
+function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+/** Runs a command to its end, passing signals on. If it fails, this script ends with the same status. */
+async function run([program, ...args]) {
+  const child = spawn(program, args, { stdio: 'inherit' });
+  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+  const passOn = (signal) => child.kill(signal);
+  for (const signal of signals) process.on(signal, passOn);
+  child.on('error', (error) => fail(`Could not run ${program}: ${error.message}`));
+  const status = await new Promise((resolve) =>
+    child.on('exit', (code, signal) => resolve(code ?? 128 + constants.signals[signal])),
+  );
+  if (status !== 0) process.exit(status);
+  for (const signal of signals) process.off(signal, passOn);
+}
+
+function putFirstOnPath(folder) {
+  process.env.PATH = `${join(process.cwd(), folder)}${delimiter}${process.env.PATH}`;
+}
+
+async function provide({ folder, wanted, condaPackage, isOnPath }) {
+  if (isOnPath()) return;
+  const prefix = join('.tools', folder);
+  putFirstOnPath(join(prefix, 'bin'));
+  if (isOnPath()) return;
+  if (versionOf('micromamba')) {
+    console.error(`Installing ${condaPackage} from conda-forge into ${prefix}`);
+    const from = ['--override-channels', '--channel', 'conda-forge'];
+    const args = ['create', '--yes', '--quiet', '--prefix', join(process.cwd(), prefix), ...from, condaPackage];
+    spawnSync('micromamba', args, { stdio: 'inherit' });
+  }
+  if (!isOnPath()) fail(`Install ${wanted}, then run this again.`);
+}
+
+/** Compares versions with npm's record of what it installed. File times would change with every git checkout. */
+function dependenciesAreInstalled() {
+  const record = 'node_modules/.package-lock.json';
+  if (!existsSync(record)) return false;
+  const [locked, installed] = ['package-lock.json', record].map((path) => JSON.parse(readFileSync(path)).packages);
+  return Object.entries(locked).every(
+    ([path, { version, optional }]) => path === '' || optional || installed[path]?.version === version,
+  );
+}
+
+const [name, ...args] = process.argv.slice(2);
+const task = TASKS[name] ?? fail(`Usage: node scripts/run.js <${Object.keys(TASKS).join('|')}> [arguments]`);
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+for (const tool of task.needs) await provide(tool);
+if (!dependenciesAreInstalled())
+  await run(['npm', 'ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error']);
+putFirstOnPath('node_modules/.bin');
+
+const commands = task.commands();
+commands.at(-1).push(...args);
+for (const command of commands) await run(command);
