@@ -1,0 +1,41 @@
+#!/usr/bin/env node
+// Runs the TypeScript in src/ on the Bun that npm installed with this package. Any Node from 20 can run this file.
+import { spawn } from 'node:child_process';
+import { statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { constants } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = dirname(dirname(fileURLToPath(import.meta.url)));
+const bunManifest = createRequire(import.meta.url).resolve('bun/package.json');
+
+/** Bun's install script moves the binary out of a platform package. If scripts were blocked, it is still there. */
+function findBun() {
+  const platform = process.platform === 'win32' ? 'windows' : process.platform;
+  const name = `@oven/bun-${platform}-${process.arch === 'arm64' ? 'aarch64' : process.arch}`;
+  const folders = createRequire(bunManifest).resolve.paths(name);
+  const candidates = [
+    join(dirname(bunManifest), 'bin/bun.exe'),
+    ...folders.map((folder) => join(folder, name, platform === 'windows' ? 'bin/bun.exe' : 'bin/bun')),
+  ];
+  // Until the script has run, bin/bun.exe is a short placeholder.
+  return candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.size > 1_000_000);
+}
+
+function fail(problem) {
+  console.error(`reprise: ${problem}. Run: node "${join(dirname(bunManifest), 'install.js')}"`);
+  process.exit(1);
+}
+
+// The folder that the command runs in belongs to the user: its .env and bunfig.toml are not ours to load.
+const flags = ['--no-env-file', '--no-install', '--no-orphans', `--config=${join(root, 'bin/bunfig.toml')}`];
+const child = spawn(
+  findBun() ?? fail("Bun's binary is not installed"),
+  [...flags, join(root, 'src/cli/main.ts'), ...process.argv.slice(2)],
+  // Bun reads this only as it starts. By default its `fetch` holds 256 calls at once and queues the rest.
+  { stdio: 'inherit', env: { ...process.env, BUN_CONFIG_MAX_HTTP_REQUESTS: '65535' } },
+);
+child.on('error', (error) => fail(`Bun did not start (${error.code})`));
+child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => child.kill(signal));

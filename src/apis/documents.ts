@@ -1,0 +1,47 @@
+import { createParser } from 'eventsource-parser';
+import { isObject, type JsonObject, parseJson } from '../json.ts';
+import { DONE } from './api.ts';
+
+export interface Documents {
+  documents: JsonObject[];
+  /** `torn`: the text stops inside an event. */
+  flaw?: 'error' | 'malformed' | 'torn';
+}
+
+const isError = (document: JsonObject) => Boolean(document.error) || document.type === 'error';
+
+/** Gemini streams without `alt=sse` as one array, so an array is read as a list of documents. */
+export function jsonDocuments(text: string): Documents {
+  const parsed = parseJson(text);
+  if (parsed === undefined) return { documents: [], flaw: 'malformed' };
+  const documents = (Array.isArray(parsed) ? parsed : [parsed]).filter(isObject);
+  return { documents, flaw: documents.some(isError) ? 'error' : undefined };
+}
+
+export function eventDocuments(text: string): Documents {
+  const found: Documents = { documents: [] };
+  const take = ({ event, data }: { event?: string; data: string }) => {
+    if (data === '' && event !== 'error') return;
+    const document = data.trim() === '[DONE]' ? DONE : parseJson(data);
+    if (event === 'error' || (isObject(document) && isError(document))) found.flaw = 'error';
+    else if (isObject(document)) found.documents.push(document);
+    else found.flaw ??= 'malformed';
+  };
+  const parser = createParser({
+    onEvent: take,
+    // Gemini reports a failure in mid-stream as bare JSON, with no `data:` in front.
+    onError: () => {
+      found.flaw = 'error';
+    },
+  });
+  // A last CR may be half of a CRLF, so the parser would hold it back.
+  parser.feed(text.endsWith('\r') ? `${text}\n` : text);
+  const { documents, flaw } = found;
+  if (flaw) return found;
+
+  // What has no blank line after it is an event that SDKs drop. They lose nothing only if it is `[DONE]`.
+  const terminated = documents.length;
+  parser.feed('\n\n');
+  const torn = found.flaw !== undefined || documents.slice(terminated).some((document) => document !== DONE);
+  return { documents, flaw: torn ? 'torn' : undefined };
+}

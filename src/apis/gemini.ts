@@ -1,0 +1,117 @@
+import { count, type JsonObject, list, object, objects, string } from '../json.ts';
+import type { Api, Choice, Finish, Reach, Usage } from './api.ts';
+import { hasWebLink } from './reach.ts';
+import { choiceAt, finish, hasText, result } from './reading.ts';
+
+// Gemini accepts each request field in camelCase and in snake_case.
+
+const FINISHES: Record<string, Finish> = {
+  STOP: 'done',
+  MAX_TOKENS: 'limit',
+  SAFETY: 'refused',
+  RECITATION: 'refused',
+  PROHIBITED_CONTENT: 'refused',
+};
+const CALLER_TOOL = /^(function_?declarations|computer_?use)$/i;
+const GROUNDING_TOOL = /^google_?(search|maps)/i;
+const ERROR_STATUSES: Record<number, string> = {
+  400: 'INVALID_ARGUMENT',
+  401: 'UNAUTHENTICATED',
+  404: 'NOT_FOUND',
+  413: 'INVALID_ARGUMENT',
+};
+
+const modelIn = (path: string) => /([^/]+):\w+\/*$/.exec(path)?.[1] ?? '';
+
+function reachOf(body: JsonObject): Reach | undefined {
+  const hosted = objects([body.tools].flat())
+    .flatMap(Object.keys)
+    .filter((kind) => !CALLER_TOOL.test(kind));
+  if (hosted.some((kind) => GROUNDING_TOOL.test(kind))) return 'grounded';
+  if (hosted.some((kind) => /^(mcp|code_?execution)/i.test(kind))) return 'stateful';
+  const inputs = [body.contents, body.content, body.requests, object(body.generateContentRequest).contents];
+  return hosted.length > 0 || hasWebLink(inputs) ? 'live' : undefined;
+}
+
+function usageOf(value: unknown): Usage | undefined {
+  const usage = object(value);
+  const input = count(usage.promptTokenCount);
+  if (input === undefined) return undefined;
+  const output = (count(usage.candidatesTokenCount) ?? 0) + (count(usage.thoughtsTokenCount) ?? 0);
+  return { input, output, cacheRead: count(usage.cachedContentTokenCount) };
+}
+
+export const generateContent: Api = {
+  name: 'generate-content',
+  path: /:(generateContent|streamGenerateContent)$/,
+  content: [
+    'contents',
+    'content',
+    'requests',
+    'tools',
+    'systemInstruction',
+    'system_instruction',
+    'toolConfig',
+    'tool_config',
+    'generationConfig',
+    'generation_config',
+    'generateContentRequest',
+    'generate_content_request',
+  ],
+  volatile: [],
+
+  describe(body, path, query) {
+    const config = object(body.generationConfig ?? body.generation_config);
+    return {
+      model: modelIn(path),
+      stream: new URLSearchParams(query).get('alt') === 'sse',
+      wantsJson: string(config.responseMimeType ?? config.response_mime_type).includes('json'),
+      reach: reachOf(body),
+    };
+  },
+
+  read(documents) {
+    const choices = new Map<unknown, Choice>();
+    let usage: Usage | undefined;
+    for (const document of documents) {
+      usage = usageOf(document.usageMetadata) ?? usage;
+      if (object(document.promptFeedback).blockReason) choiceAt(choices, 0).finish = 'refused';
+      for (const candidate of objects(document.candidates)) {
+        const choice = choiceAt(choices, candidate.index ?? 0);
+        for (const part of objects(object(candidate.content).parts)) {
+          choice.output ||= (hasText(part.text) && !part.thought) || Boolean(part.inlineData);
+          choice.toolCall ||= Boolean(part.functionCall);
+        }
+        finish(choice, candidate.finishReason, FINISHES);
+      }
+    }
+    return { choices: [...choices.values()], usage };
+  },
+
+  errorBody: ({ status, code, message }) => ({
+    error: {
+      code: status,
+      message,
+      status: ERROR_STATUSES[status] ?? 'UNAVAILABLE',
+      details: [{ '@type': 'type.googleapis.com/google.rpc.ErrorInfo', domain: 'reprise', reason: code }],
+    },
+  }),
+};
+
+export const embedContent: Api = {
+  ...generateContent,
+  name: 'embed-content',
+  path: /:(embedContent|batchEmbedContents)$/,
+  read([reply]) {
+    const vectors = objects(reply?.embeddings ?? [reply?.embedding]);
+    const whole = vectors.length > 0 && vectors.every(({ values }) => list(values).length > 0);
+    return result(whole, usageOf(reply?.usageMetadata));
+  },
+};
+
+export const countContentTokens: Api = {
+  ...generateContent,
+  name: 'count-tokens',
+  path: /:countTokens$/,
+  read: ([reply]) => result(count(reply?.totalTokens) !== undefined),
+};

@@ -1,0 +1,100 @@
+import type { Stamp } from '../store/stamp.ts';
+import type { News, Position } from '../store/store.ts';
+
+/** How long after a purge another instance may still serve what it removed. */
+export const TRUST_MS = 1000;
+const MAX_RECORDS = 10_000;
+
+/** None of `checked` was purged between the stamp and the generation `since`. */
+export interface Proof {
+  stamp: Stamp;
+  since: number;
+  checked: readonly string[];
+}
+
+/** The mirror's state when a store call was sent. Replies come back in any order. */
+export interface Ticket {
+  known: Position;
+  epoch: number;
+  sentAt: number;
+}
+
+/**
+ * This instance's copy of the recent end of the purge log. It never loads the rest: the store judges every value it
+ * hands out, so the mirror only has to cover the time since then.
+ */
+export class Mirror {
+  position: Position = { log: '', generation: 0 };
+  /** Rises whenever this instance hears of a purge by other means than a reply from the store. */
+  epoch = 0;
+  /** `#purged` is complete for the generations after this one. */
+  #from = 0;
+  readonly #purged = new Map<string, number>();
+  /** Every purge that had returned by this time is known here. */
+  #checkedAt = Number.NEGATIVE_INFINITY;
+
+  /** Changes whenever this instance hears of any purge. */
+  get version(): string {
+    return `${this.position.log} ${this.position.generation} ${this.epoch}`;
+  }
+
+  ticket(now: number): Ticket {
+    return { known: this.position, epoch: this.epoch, sentAt: now };
+  }
+
+  /** Whether the mirror is recent enough for a request that started at `startedAt`. */
+  isTrusted(startedAt: number, now: number): boolean {
+    // The clock was set back, so the age of the last check is unknown.
+    if (this.#checkedAt > now) this.distrust();
+    return startedAt - this.#checkedAt < TRUST_MS;
+  }
+
+  /** Nothing is served from memory until the store answers a call sent after this. */
+  distrust(): void {
+    this.epoch++;
+    this.#checkedAt = Number.NEGATIVE_INFINITY;
+  }
+
+  learn(news: News, ticket: Ticket): void {
+    const { log, generation } = this.position;
+    if (news.log !== log) {
+      this.#restartAt(news);
+      // Two replies name two logs, and nothing says which is the later.
+      if (ticket.known.log !== log) this.distrust();
+    } else if (news.generation > generation) {
+      if (news.from > generation || this.#purged.size > MAX_RECORDS) {
+        this.#restartAt(news);
+      } else {
+        for (const [target, purgedAt] of news.purged) this.#purged.set(target, purgedAt);
+        this.position = { log, generation: news.generation };
+      }
+    }
+    if (ticket.epoch === this.epoch) this.#checkedAt = Math.max(this.#checkedAt, ticket.sentAt);
+  }
+
+  /** The generation check. False means purged, or too old for the mirror to tell. */
+  admits({ stamp, since, checked }: Proof, readerTargets: readonly string[]): boolean {
+    if (stamp.log !== this.position.log) return false;
+    if (stamp.generation === this.position.generation) return true;
+    return (
+      checked.every((target) => this.#untouched(target, since)) &&
+      readerTargets.every((target) => this.#untouched(target, stamp.generation) || checked.includes(target))
+    );
+  }
+
+  /** True only for a certain purge, whereas `admits` is false in doubt too. */
+  knowsPurged({ log, generation, targets }: Stamp): boolean {
+    if (log !== this.position.log || generation === this.position.generation) return false;
+    return targets.some((target) => (this.#purged.get(target) ?? 0) > generation);
+  }
+
+  #untouched(target: string, since: number): boolean {
+    return since >= this.#from && (this.#purged.get(target) ?? 0) <= since;
+  }
+
+  #restartAt({ log, generation }: Position): void {
+    this.position = { log, generation };
+    this.#from = generation;
+    this.#purged.clear();
+  }
+}

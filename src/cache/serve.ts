@@ -1,0 +1,89 @@
+import type { Traits } from '../apis/api.ts';
+import type { Call } from '../call.ts';
+import { Fault } from '../fault.ts';
+import { MAX_RELAYED_BYTES } from '../limits.ts';
+import type { BypassReason } from '../reasons.ts';
+import { type Ask, toAsk } from './ask.ts';
+import { bypass } from './bypass.ts';
+import type { Cache } from './cache.ts';
+import { batchHit } from './embeddings/batch-outcome.ts';
+import { follow } from './follow.ts';
+import { lead } from './lead.ts';
+import { hit, type Outcome } from './outcome.ts';
+import { readBody, statedLength, tooLarge, unreadBody } from './request-body.ts';
+import type { Kept } from './tiers.ts';
+import { writeThrough } from './write-route.ts';
+
+/** A follower whose leader has nothing for it follows one more, then goes alone. */
+const MAX_FLIGHTS_FOLLOWED = 2;
+
+/** The path of a request: policy → key → memory → follow or lead a flight. */
+export async function serve(cache: Cache, call: Call): Promise<Outcome> {
+  const { host, purges } = cache;
+  const { api, route } = call;
+  purges.retryOwed();
+  if ((statedLength(call.request) ?? 0) > MAX_RELAYED_BYTES) throw tooLarge();
+  if (route && !api) return writeThrough(cache, call, route);
+  if (!api) return bypass(host, call, 'uncached-path', unreadBody(call));
+  if (call.directives.noStore) return bypass(host, call, 'no-store', unreadBody(call));
+
+  const claim = cache.buffers.claim();
+  let key: string | undefined;
+  try {
+    const bytes = await readBody(call, claim);
+    if (!(bytes instanceof Uint8Array)) return await bypass(host, call, bytes.reason, bytes.body);
+    const body = call.method === 'GET' ? null : bytes;
+    const identity = await cache.identifier.identify(call, api, bytes);
+    if (typeof identity === 'string') return await bypass(host, call, identity, body);
+
+    const ask = toAsk(call, api, bytes, identity);
+    const reason = reachObjection(call, ask.traits) ?? (purges.owesAny(ask.targets) ? 'purge-pending' : undefined);
+    if (reason) return { ...(await bypass(host, call, reason, body)), model: ask.traits.model };
+    key = ask.key;
+    return await answer(cache, ask);
+  } catch (error) {
+    if (error instanceof Fault) error.key = key;
+    throw error;
+  } finally {
+    claim.release();
+  }
+}
+
+export function reachObjection(call: Call, { reach }: Traits): BypassReason | undefined {
+  return reach === 'live' && call.provider.cacheLiveRequests ? undefined : reach;
+}
+
+async function answer(cache: Cache, ask: Ask): Promise<Outcome> {
+  const { tiers } = cache;
+  const { refresh, onlyIfCached } = ask.call.directives;
+  let storeFailed = false;
+  for (let followed = 0; ; followed++) {
+    const candidates = recall(cache, ask);
+    if (candidates) {
+      if (!storeFailed && !tiers.isTrusted(ask.call)) storeFailed = !(await cache.reads.checkGeneration());
+      if (tiers.isTrusted(ask.call) && candidates.every((kept) => tiers.isCurrent(kept, ask))) {
+        const { entry } = candidates[0] as Kept;
+        if (!entry.header.vector) return hit(cache, ask, entry, 'memory');
+        return batchHit(
+          cache,
+          ask,
+          candidates.map((kept) => kept.entry),
+          followed > 0 ? 'flight' : 'memory',
+        );
+      }
+    }
+    const shared = !refresh && !onlyIfCached && followed < MAX_FLIGHTS_FOLLOWED;
+    const flight = shared ? cache.flights.get(ask.key) : undefined;
+    if (!flight) return lead(cache, ask, { shared, storeFailed });
+    const outcome = await follow(cache, ask, flight);
+    if (outcome) return outcome;
+  }
+}
+
+/** What memory would answer with: the request's entry, or one for each of its inputs. */
+function recall({ tiers }: Cache, { key, call, batch }: Ask): Kept[] | undefined {
+  const whole = tiers.recall(key, call);
+  if (whole) return [whole];
+  const parts = batch?.keys.map((inputKey) => tiers.recall(inputKey, call));
+  return parts?.every((kept) => kept !== undefined) ? parts : undefined;
+}

@@ -1,0 +1,48 @@
+import type { Api } from './apis/api.ts';
+import type { Provider, Route } from './config/config.ts';
+
+export type HeaderList = [name: string, value: string][];
+
+/** What the caller asked of the cache, through `Cache-Control` and `X-Cache-*`. */
+export interface Directives {
+  noStore: boolean;
+  /** Ask the provider and replace the entry. */
+  refresh: boolean;
+  onlyIfCached: boolean;
+  maxAgeMs?: number;
+  ttlMs?: number;
+  namespace: string;
+  tags: string[];
+  sample?: number;
+}
+
+/** A request to a provider, parsed. Only its body and signal are still read from `request`. */
+export interface Call {
+  request: Request;
+  provider: Provider;
+  method: string;
+  /** What follows the provider's name: empty, or beginning with a slash. */
+  path: string;
+  /** Without the question mark. */
+  query: string;
+  /** The headers that go upstream, with lower-case names, sorted. */
+  headers: HeaderList;
+  directives: Directives;
+  /** Absent when the path is not one we cache. */
+  api?: Api;
+  route?: Route;
+  /** The name of the caller's proxy token. */
+  member?: string;
+  startedAt: number;
+}
+
+export function headerOf(headers: HeaderList, name: string): string | undefined {
+  for (const header of headers) if (header[0] === name) return header[1];
+  return undefined;
+}
+
+export function mediaType(contentType: string | null | undefined): string {
+  if (!contentType) return '';
+  const end = contentType.indexOf(';');
+  return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
+}

@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import { object, parseJson, string } from '../json.ts';
+import { DEFAULT_DATA_FOLDER, savedAdminToken } from '../server/data-folder.ts';
+import { FAILED, Failure, MISUSED } from './failure.ts';
+
+const TIMEOUT_MS = 120_000;
+
+export interface AdminOptions {
+  url: string;
+  data: string;
+  json?: boolean;
+}
+
+/** The options of every command that talks to a running deployment. */
+export function withAdminOptions(command: Command): Command {
+  return command
+    .option('--url <url>', 'a server or Worker; its token is read from ADMIN_TOKEN', 'http://127.0.0.1:8787')
+    .option('--data <dir>', "without ADMIN_TOKEN, a local server's token is read from here", DEFAULT_DATA_FOLDER)
+    .option('--json', 'print the reply as JSON');
+}
+
+/** Calls `/_admin/<route>`: a POST if there is a body. */
+export async function callAdmin<Reply>(options: AdminOptions, route: string, body?: unknown): Promise<Reply> {
+  const { origin, hostname } = deployment(options.url);
+  // A local server's token is not offered to any other machine.
+  const isLocal = ['127.0.0.1', 'localhost', '[::1]'].includes(hostname);
+  const token = process.env.ADMIN_TOKEN?.trim() || (isLocal && savedAdminToken(options.data));
+  if (!token) throw new Failure(`Set ADMIN_TOKEN to the admin token of ${origin}.`, MISUSED);
+
+  let response: Response;
+  let reply: unknown;
+  try {
+    response = await fetch(`${origin}/_admin/${route}`, {
+      method: body === undefined ? 'GET' : 'POST',
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+      redirect: 'manual',
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    reply = parseJson(await response.text());
+  } catch (error) {
+    const cause = error instanceof DOMException ? error.name : (object(error).code ?? 'no answer');
+    throw new Failure(`Cannot reach ${origin} (${cause}). Is Reprise running there? See --url.`);
+  }
+  if (response.ok && reply !== undefined) return reply as Reply;
+  if (response.status === 401) throw new Failure(`${origin} refused the token. Set ADMIN_TOKEN to its admin token.`);
+  const message = string(object(object(reply).error).message);
+  const exitCode = response.status === 400 || response.status === 413 ? MISUSED : FAILED;
+  throw new Failure(
+    message || `${origin} answered ${response.status}, and not as Reprise does. Check --url.`,
+    exitCode,
+  );
+}
+
+/** A pasted SDK base URL works too, since only the origin is used. */
+function deployment(written: string): URL {
+  const url = URL.parse(written.trim());
+  if (url && /^https?:$/.test(url.protocol)) return url;
+  throw new Failure('--url must begin with http:// or https://, as in http://127.0.0.1:8787.', MISUSED);
+}

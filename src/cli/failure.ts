@@ -1,0 +1,14 @@
+/** The command could not do its job. */
+export const FAILED = 1;
+/** The command was used wrongly, so running it again unchanged will not help. */
+export const MISUSED = 2;
+
+/** Ends the command with one line and an exit code. */
+export class Failure extends Error {
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode = FAILED) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}

@@ -1,0 +1,25 @@
+import { Command, CommanderError } from 'commander';
+import { ConfigMistake } from '../config/mistake.ts';
+import { StartError } from '../server/start-error.ts';
+import { VERSION } from '../version.ts';
+import { FAILED, Failure, MISUSED } from './failure.ts';
+import { purgeCommand } from './purge.ts';
+import { serveCommand } from './serve.ts';
+
+const program = new Command('reprise')
+  .description('A caching proxy for LLM APIs.')
+  .version(VERSION)
+  .enablePositionalOptions()
+  .addHelpText('afterAll', '\nExit codes: 0 done, 1 failed, 2 a mistake in the command or the configuration.')
+  .exitOverride();
+for (const command of [serveCommand, purgeCommand]) program.addCommand(command.exitOverride());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has already said what is wrong.
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : MISUSED);
+  if (!(error instanceof Failure || error instanceof StartError || error instanceof ConfigMistake)) throw error;
+  console.error(`reprise: ${error.message}`);
+  process.exit(error instanceof Failure ? error.exitCode : error instanceof ConfigMistake ? MISUSED : FAILED);
+}

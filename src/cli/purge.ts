@@ -1,0 +1,54 @@
+import { Command } from 'commander';
+import type { PurgeReply, PurgeRequest } from '../http/purge.ts';
+import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
+import { Failure, MISUSED } from './failure.ts';
+
+interface Options extends AdminOptions {
+  key?: string[];
+  tag?: string[];
+  namespace?: string[];
+  provider?: string[];
+  model?: string[];
+  all?: boolean;
+  erase?: boolean;
+}
+
+const counted = (count: number, one: string, many: string) => `${count} ${count === 1 ? one : many}`;
+
+async function run(options: Options): Promise<void> {
+  const request: PurgeRequest = {
+    keys: options.key,
+    // As in the X-Cache-Tags header. A tag cannot hold a comma.
+    tags: options.tag?.flatMap((tags) => tags.split(',')),
+    namespaces: options.namespace,
+    providers: options.provider,
+    models: options.model,
+    all: options.all,
+    erase: options.erase,
+  };
+  if (!Object.values(request).some(Boolean)) {
+    throw new Failure('Say what to purge: --key, --tag, --namespace, --provider, --model or --all.', MISUSED);
+  }
+  let { cursor, ...total } = await callAdmin<PurgeReply>(options, 'purge', request);
+  while (cursor) {
+    const step = await callAdmin<PurgeReply>(options, 'purge', { erase: true, cursor });
+    total.erased = (total.erased ?? 0) + (step.erased ?? 0);
+    cursor = step.cursor;
+  }
+  const erased = total.erased === undefined ? '' : ` Erased ${counted(total.erased, 'dead entry', 'dead entries')}.`;
+  console.log(options.json ? JSON.stringify(total) : `Purged ${counted(total.applied, 'target', 'targets')}.${erased}`);
+}
+
+export const purgeCommand = withAdminOptions(
+  new Command('purge')
+    .description('stop serving some or all cached answers')
+    .option('--key <key...>', 'by X-Cache-Key')
+    .option('--tag <tag...>', "by X-Cache-Tags or a route's tags")
+    .option('--namespace <name...>', 'by X-Cache-Namespace')
+    .option('--provider <name...>', 'by provider')
+    .option('--model <name...>', 'by model, as requests name it')
+    .option('--all', 'everything')
+    .option('--erase', 'also delete the bytes of every purged entry now, not when it expires'),
+)
+  .addHelpText('after', '\nExample:\n  reprise purge --tag pricing --model gpt-4o --url https://reprise.example.com')
+  .action(run);

@@ -1,0 +1,130 @@
+import { isObject, type JsonObject, object } from '../json.ts';
+import { MB } from '../limits.ts';
+import { BUILT_IN_PROVIDERS } from './built-in.ts';
+import { chooseStore, type Environment, type Member, readMembers, type StoreChoice, variable } from './environment.ts';
+import { ConfigMistake, describeIssue } from './mistake.ts';
+import { type Settings, settingsSchema } from './schema.ts';
+
+export interface Route {
+  methods: string[];
+  pattern: RegExp;
+  tags: string[];
+  /** Not empty on a write route. */
+  purges: string[];
+  success?: { field: string; values: unknown[] };
+}
+
+export interface Provider {
+  name: string;
+  /** Without a trailing slash. */
+  baseUrl: string;
+  ttlMs: number;
+  excludeFields: string[];
+  keepFields: string[];
+  excludeHeaders: string[];
+  cacheLiveRequests: boolean;
+  cacheToolCalls: boolean;
+  /** The team's key, sent in place of a proxy token. */
+  apiKey?: string;
+  routes: Route[];
+}
+
+export interface Config {
+  providers: Map<string, Provider>;
+  maxTtlMs: number;
+  /** Absent: the host's default. */
+  memoryBytes?: number;
+  sqliteMaxBytes: number;
+  storeTimeoutMs: number;
+  upstashTextOnly: boolean;
+  corsOrigins: string[];
+  store: StoreChoice;
+  adminToken?: string;
+  members: Member[];
+}
+
+const MINUTE = 60_000;
+
+/** @param given the settings as tables or as JSON text. */
+export function loadConfig(env: Environment, given: unknown = env.REPRISE): Config {
+  const result = settingsSchema.safeParse(withBuiltIns(asTables(given)), { reportInput: true });
+  if (!result.success) {
+    const mistakes = result.error.issues.slice(0, 3).map((issue) => describeIssue(issue, 'The configuration'));
+    throw new ConfigMistake(mistakes.join(' '));
+  }
+  const settings = result.data;
+  const memoryMb = settings['memory-mb'];
+  return {
+    providers: new Map(Object.keys(settings.providers).map((name) => [name, toProvider(name, settings, env)])),
+    maxTtlMs: settings['max-ttl-minutes'] * MINUTE,
+    memoryBytes: memoryMb === undefined ? undefined : Math.floor(memoryMb * MB),
+    sqliteMaxBytes: settings['sqlite-max-mb'] * MB,
+    storeTimeoutMs: settings['store-timeout-ms'],
+    upstashTextOnly: settings['upstash-text-only'],
+    corsOrigins: settings['cors-origins'].map((origin) => (origin === '*' ? origin : new URL(origin).origin)),
+    store: chooseStore(env),
+    adminToken: variable(env, 'ADMIN_TOKEN'),
+    members: readMembers(env),
+  };
+}
+
+function asTables(given: unknown): unknown {
+  if (typeof given !== 'string') return given ?? {};
+  try {
+    return JSON.parse(given.trim() || '{}');
+  } catch {
+    throw new ConfigMistake('REPRISE is not valid JSON. Use an object, such as {"providers":{"openai":{}}}.');
+  }
+}
+
+function withBuiltIns(tables: unknown): unknown {
+  if (!isObject(tables) || !isObject(tables.providers ?? {})) return tables;
+  const providers: JsonObject = { ...BUILT_IN_PROVIDERS };
+  const seen = new Set<string>();
+  for (const [written, settings] of Object.entries(object(tables.providers))) {
+    const name = written.toLowerCase();
+    if (!/^[a-z0-9][\w-]*$/.test(name) || name === 'healthz' || name === 'metrics' || seen.has(name)) {
+      throw new ConfigMistake(
+        `providers.${JSON.stringify(written)} cannot name a provider. Use letters, digits, "-" and "_", in a name that is not taken.`,
+      );
+    }
+    seen.add(name);
+    providers[name] = isObject(settings) ? { ...object(providers[name]), ...settings } : settings;
+  }
+  return { ...tables, providers };
+}
+
+function toProvider(name: string, all: Settings, env: Environment): Provider {
+  const settings = all.providers[name] as Settings['providers'][string];
+  return {
+    name,
+    baseUrl: new URL(settings['base-url']).href.replace(/\/+$/, ''),
+    ttlMs: settings['ttl-minutes'] * MINUTE,
+    excludeFields: settings['exclude-fields'],
+    keepFields: settings['keep-fields'],
+    excludeHeaders: settings['exclude-headers'],
+    cacheLiveRequests: settings['cache-live-requests'],
+    cacheToolCalls: settings['cache-tool-calls'],
+    apiKey: teamKey(name, settings['api-key-env'], env),
+    routes: settings.routes.map(({ path, ...route }) => ({ ...route, pattern: toPattern(path) })),
+  };
+}
+
+function teamKey(provider: string, name: string | undefined, env: Environment): string | undefined {
+  if (!name) return undefined;
+  const key = `providers.${provider}.api-key-env`;
+  if (!variable(env, 'PROXY_TOKENS')) {
+    throw new ConfigMistake(`${key} is set without PROXY_TOKENS, so anyone could spend that key. Set PROXY_TOKENS.`);
+  }
+  const secret = variable(env, name);
+  // A name in any other form may be the key itself, pasted by mistake.
+  const shown = /^[A-Z_][A-Z\d_]*$/.test(name) ? name : 'a variable';
+  if (!secret) throw new ConfigMistake(`${key} names ${shown}, which is not set. Set it to the provider's key.`);
+  return secret;
+}
+
+/** Letter case and a trailing slash are forgiven: a write that slipped past its route would leave stale answers. */
+function toPattern(glob: string): RegExp {
+  const literals = glob.replace(/\/+$/, '').split('*');
+  return new RegExp(`^${literals.map((part) => part.replace(/[\\^$.+()[\]{}|]/g, '\\$&')).join('.*')}/*$`, 'is');
+}

@@ -1,0 +1,95 @@
+import * as z from 'zod/mini';
+import { MAX_TAGS } from '../limits.ts';
+import { isTag, TAG_RULE } from '../store/targets.ts';
+import { CREDENTIAL_HEADERS } from '../upstream/header-rules.ts';
+import { flag, listOf, positive, table, text } from './shapes.ts';
+
+const minutes = positive('Use a positive number of minutes without quotes, such as 120 or 0.5');
+
+const baseUrl = text(
+  'Use an http(s) URL with no user, password, query or fragment, such as "https://api.example.com"',
+  (value) => URL.canParse(value) && /^https?:\/\/[^@?#/]+(\/[^?#]*)?$/i.test(value),
+);
+const fields = listOf(
+  text('Use a field name or a dotted path, such as "request_id" or "messages.*.id"', (value) => {
+    const steps = value.split('.');
+    return steps.every((step) => step !== '' && !/[[\]]/.test(step)) && steps.some((step) => step !== '*');
+  }),
+  '["request_id"]',
+);
+const headerName = text('Use a header name, such as "x-build-id"', (value) => /^[\w-]+$/.test(value)).check(
+  z.toLowerCase(),
+  z.refine(
+    (name) => !CREDENTIAL_HEADERS.includes(name) && name !== 'cookie',
+    "Remove it: without credentials in the key, callers would get each other's answers",
+  ),
+);
+const tags = listOf(text(`Use ${TAG_RULE}`, isTag), '["products"]').check(
+  z.maxLength(MAX_TAGS, `Use at most ${MAX_TAGS} tags`),
+);
+
+const route = table({
+  methods: listOf(
+    text('Use GET, POST, PUT, PATCH or DELETE', (value) => /^(GET|POST|PUT|PATCH|DELETE)$/i.test(value)).check(
+      z.toUpperCase(),
+    ),
+    '["GET"]',
+  ).check(z.minLength(1, 'Name at least one method, such as ["GET"]')),
+  path: text('Use a path that begins with "/" and has no query, such as "/products*"', (value) =>
+    /^\/[^?#]*$/.test(value),
+  ),
+  tags: z._default(tags, []),
+  purges: z._default(tags, []),
+  success: z.optional(
+    table({
+      field: text('Name a field of the reply, such as "status"', (value) => value !== ''),
+      values: listOf(
+        z.union([z.string(), z.number(), z.boolean()], 'Use a string, a number, true or false'),
+        '["OK"]',
+      ).check(z.minLength(1, 'Name at least one value, such as ["OK"]')),
+    }),
+  ),
+}).check(
+  z.refine(
+    ({ tags, purges }) => tags.length === 0 || purges.length === 0,
+    'Split it in two: a route either caches (tags) or writes (purges)',
+  ),
+  z.refine(
+    ({ methods, purges }) => purges.length > 0 || methods.every((method) => method === 'GET' || method === 'POST'),
+    'Only GET and POST can be cached: remove the other methods, or add purges = ["tag"]',
+  ),
+);
+
+const provider = table({
+  'base-url': baseUrl,
+  'ttl-minutes': z._default(minutes, 120),
+  'exclude-fields': z._default(fields, []),
+  'keep-fields': z._default(fields, []),
+  'exclude-headers': z._default(listOf(headerName, '["x-build-id"]'), []),
+  'cache-live-requests': z._default(flag, false),
+  'cache-tool-calls': z._default(flag, true),
+  'api-key-env': z.optional(
+    text('Use the name of the variable that holds the key, such as "OPENAI_API_KEY"', (value) =>
+      /^[A-Za-z_]\w*$/.test(value),
+    ),
+  ),
+  routes: z._default(listOf(route, '[{ methods = ["GET"], path = "/products*" }]'), []),
+});
+
+const origin = text(
+  'Use an origin, such as "https://app.example.com", or "*"',
+  (value) => value === '*' || (URL.canParse(value) && /^https?:\/\/[^/*]+\/?$/i.test(value)),
+);
+const megabytes = 'Use a number of megabytes without quotes, such as 64';
+
+export const settingsSchema = table({
+  providers: z.record(z.string(), provider, 'Use one table per provider, such as [providers.openai]'),
+  'max-ttl-minutes': z._default(minutes, 30 * 24 * 60),
+  'memory-mb': z.optional(z.number(megabytes).check(z.nonnegative(megabytes))),
+  'sqlite-max-mb': z._default(positive(megabytes), 1024),
+  'store-timeout-ms': z._default(positive('Use a positive number of milliseconds, such as 750'), 750),
+  'upstash-text-only': z._default(flag, false),
+  'cors-origins': z._default(listOf(origin, '["https://app.example.com"]'), []),
+});
+
+export type Settings = z.infer<typeof settingsSchema>;

@@ -1,0 +1,69 @@
+import type { Directives } from '../call.ts';
+import { Fault } from '../fault.ts';
+import { MAX_TAGS } from '../limits.ts';
+import { isNamespace, isTag, NAMESPACE_RULE, TAG_RULE } from '../store/targets.ts';
+
+export const noDirectives = (): Directives => ({
+  noStore: false,
+  refresh: false,
+  onlyIfCached: false,
+  maxAgeMs: undefined,
+  ttlMs: undefined,
+  namespace: '',
+  tags: [],
+  sample: undefined,
+});
+
+const malformed = (header: string, rule: string) =>
+  new Fault(400, 'invalid_cache_header', `${header} must be ${rule}.`);
+
+/** Takes in one request header, if it is addressed to the cache. */
+export function readDirective(directives: Directives, name: string, value: string, headers: Headers): void {
+  switch (name) {
+    case 'cache-control':
+      readCacheControl(directives, value, headers);
+      break;
+    case 'x-cache-ttl':
+      if (!/^\d+$/.test(value) || Number(value) === 0)
+        throw malformed('X-Cache-TTL', 'a positive whole number of seconds');
+      directives.ttlMs = Number(value) * 1000;
+      break;
+    case 'x-cache-sample':
+      if (!/^\d{1,15}$/.test(value)) throw malformed('X-Cache-Sample', 'a whole number, such as 0, 1 or 2');
+      directives.sample = Number(value);
+      break;
+    case 'x-cache-namespace':
+      // An empty one is probably a tenant id that went missing. Ignoring it would put that tenant in the shared cache.
+      if (!isNamespace(value)) throw malformed('X-Cache-Namespace', NAMESPACE_RULE);
+      directives.namespace = value;
+      break;
+    case 'x-cache-tags':
+      directives.tags = [...new Set(value.split(',').map((tag) => tag.trim()))].filter(Boolean);
+      if (directives.tags.length > MAX_TAGS || !directives.tags.every(isTag)) {
+        throw malformed('X-Cache-Tags', `at most ${MAX_TAGS} tags with commas between, each ${TAG_RULE}`);
+      }
+      break;
+    default:
+      // A misspelt namespace, if ignored, would share one tenant's answers with the rest.
+      if (name.startsWith('x-cache-')) {
+        const known = 'X-Cache-TTL, X-Cache-Namespace, X-Cache-Tags or X-Cache-Sample';
+        throw new Fault(400, 'invalid_cache_header', `${name} is not a header of Reprise. Use ${known}.`);
+      }
+  }
+}
+
+function readCacheControl(directives: Directives, value: string, headers: Headers): void {
+  for (const part of value.toLowerCase().split(',')) {
+    const [name, argument = ''] = part.split('=').map((word) => word.trim());
+    if (name === 'no-store') directives.noStore = true;
+    if (name === 'only-if-cached') directives.onlyIfCached = true;
+    // Go SDKs add this pair to every stream by themselves.
+    if (name === 'no-cache' && !/text\/event-stream/i.test(headers.get('accept') ?? '')) directives.refresh = true;
+    if (name === 'max-age') {
+      // An age that cannot be read accepts no entry.
+      const seconds = Number(/^"?(\d+)"?$/.exec(argument)?.[1] ?? 0);
+      if (seconds === 0) directives.refresh = true;
+      else directives.maxAgeMs = Math.min(seconds * 1000, directives.maxAgeMs ?? Number.POSITIVE_INFINITY);
+    }
+  }
+}

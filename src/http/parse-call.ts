@@ -1,0 +1,45 @@
+import { plainPath, recognise } from '../apis/recognise.ts';
+import { service } from '../apis/service.ts';
+import type { Call } from '../call.ts';
+import type { Config } from '../config/config.ts';
+import { Fault } from '../fault.ts';
+import { roleOf } from '../upstream/header-rules.ts';
+import { baseUrls } from './base-urls.ts';
+import { noDirectives, readDirective } from './directives.ts';
+
+/** The URL parser has resolved plain `..`. This finds the forms that an upstream might resolve after decoding. */
+const CLIMBS = /(^|[/\\])\.\.([/\\;]|$)/;
+
+/** Where a request is going. Its headers are still to be read, so that an error in them can take the API's shape. */
+export function address(config: Config, request: Request, startedAt: number): Call {
+  const { url, method } = request;
+  const pathAt = url.indexOf('/', 'https://'.length);
+  const queryAt = url.indexOf('?', pathAt);
+  const whole = url.slice(pathAt + 1, queryAt < 0 ? undefined : queryAt);
+  const slash = whole.indexOf('/');
+  const name = slash < 0 ? whole : whole.slice(0, slash);
+  const provider = config.providers.get(name.toLowerCase());
+  if (!provider) {
+    const known = Object.values(baseUrls(config, url)).join(', ');
+    throw new Fault(404, 'unknown_provider', `The path does not begin with a provider. Use a base URL: ${known}`);
+  }
+  const path = slash < 0 ? '' : whole.slice(slash);
+  if (CLIMBS.test(plainPath(plainPath(path)))) {
+    throw new Fault(400, 'invalid_path', 'The path may not hold "..", however it is escaped.');
+  }
+  const { api, route } = recognise(provider, method, path);
+  const query = queryAt < 0 ? '' : url.slice(queryAt + 1);
+  const directives = noDirectives();
+  return { request, provider, method, path, query, headers: [], directives, api, route, member: undefined, startedAt };
+}
+
+/** Sorts a request's headers into directives for the cache and headers for the provider. */
+export function readHeaders(call: Call): void {
+  const { headers } = call.request;
+  // Cookies meant for this proxy's own domain are nothing to an LLM API.
+  const dropsCookie = call.api !== undefined && call.api !== service;
+  headers.forEach((value, name) => {
+    if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
+    else if (!(dropsCookie && name === 'cookie')) call.headers.push([name, value]);
+  });
+}

@@ -1,0 +1,77 @@
+import * as z from 'zod/mini';
+import type { Cache } from '../cache/cache.ts';
+import { flag, listOf, table, text } from '../config/shapes.ts';
+import { Fault } from '../fault.ts';
+import { MAX_PURGE_TARGETS, MB } from '../limits.ts';
+import { ALL, isNamespace, isTag, NAMESPACE_RULE, TAG_RULE, target } from '../store/targets.ts';
+import { invalidRequest, readAdminBody } from './admin-body.ts';
+
+const MAX_BODY_BYTES = 2 * MB;
+
+const names = (fix: string, isValid: (name: string) => boolean) => z._default(listOf(text(fix, isValid), '["a"]'), []);
+
+const purgeSchema = table({
+  keys: names('Use the 64 hex digits of an X-Cache-Key header', (key) => /^[\da-f]{64}$/i.test(key)),
+  tags: names(`Use ${TAG_RULE}`, isTag),
+  namespaces: names(`Use ${NAMESPACE_RULE}`, isNamespace),
+  providers: names('Use the name of a provider', (name) => name !== ''),
+  models: names('Use the name of a model, as requests give it', (name) => name !== ''),
+  all: z._default(flag, false),
+  erase: z._default(flag, false),
+  cursor: z.optional(text('Use the cursor of the last reply', (cursor) => /^[\da-f]{1,64}$/.test(cursor))),
+});
+
+export type PurgeRequest = z.input<typeof purgeSchema>;
+
+export interface PurgeReply {
+  requested: number;
+  applied: number;
+  erased?: number;
+  /** Present while the sweep has further to go. */
+  cursor?: string;
+}
+
+export async function purge({ config, purges }: Cache, request: Request): Promise<PurgeReply> {
+  const body = await readAdminBody(request, purgeSchema, MAX_BODY_BYTES);
+  const targets = [
+    ...body.keys.map((key) => target.key(key.toLowerCase())),
+    ...body.tags.map(target.tag),
+    ...body.namespaces.map(target.namespace),
+    ...body.providers.map(target.provider),
+    ...body.models.map(target.model),
+    ...(body.all ? [ALL] : []),
+  ];
+  if (targets.length > MAX_PURGE_TARGETS) {
+    const message = `The purge has ${targets.length} targets. Send at most ${MAX_PURGE_TARGETS} at a time.`;
+    throw new Fault(413, 'too_many_targets', message);
+  }
+  if (targets.length === 0 && !body.erase) {
+    throw invalidRequest('The purge is empty. Name keys, tags, namespaces, providers or models, or send "all": true.');
+  }
+  if (body.cursor && !body.erase) throw invalidRequest('cursor continues a sweep. Send it with "erase": true.');
+  const unknown = body.providers.find((name) => !config.providers.has(name.toLowerCase()));
+  if (unknown) {
+    const known = [...config.providers.keys()].join(', ');
+    throw invalidRequest(`providers holds ${JSON.stringify(unknown.slice(0, 80))}. Use one of: ${known}.`);
+  }
+
+  if (targets.length > 0) {
+    const attempt = await purges.purge(targets);
+    if (!attempt.ok) {
+      throw new Fault(
+        503,
+        'purge_not_durable',
+        `The store did not confirm the purge (${attempt.reason}). Send it again.`,
+      );
+    }
+  }
+  const reply = { requested: targets.length, applied: targets.length };
+  if (!body.erase) return reply;
+  const sweep = await purges.erase(body.cursor);
+  if (sweep.ok) return { ...reply, ...sweep.value };
+  throw new Fault(
+    503,
+    'erase_failed',
+    `The purge holds, but the store failed while erasing (${sweep.reason}). Send it again.`,
+  );
+}

@@ -1,0 +1,34 @@
+import type { Outcome } from '../cache/outcome.ts';
+import type { Directives } from '../call.ts';
+
+export function respond(outcome: Outcome, directives?: Directives): Response {
+  const { status, headers, body, key, ageMs } = outcome;
+  const own: Record<string, string> = headers instanceof Headers ? {} : { ...headers };
+  own['x-cache-status'] = outcome.cache;
+  own['cache-status'] = cacheStatus(outcome, directives);
+  if (key) own['x-cache-key'] = key;
+  if (ageMs !== undefined) own.age = String(Math.max(0, Math.floor(ageMs / 1000)));
+  if (!(headers instanceof Headers)) return new Response(body, { status, headers: own });
+
+  for (const name in own) {
+    // Each cache on the way adds itself to this list.
+    if (name === 'cache-status') headers.append(name, own[name] as string);
+    else headers.set(name, own[name] as string);
+  }
+  return new Response(body, { status, headers });
+}
+
+/** RFC 9211. */
+function cacheStatus({ cache, detail }: Outcome, directives?: Directives): string {
+  switch (cache) {
+    case 'HIT':
+      return detail === 'flight' ? 'reprise; fwd=miss; collapsed; detail=flight' : `reprise; hit; detail=${detail}`;
+    case 'MISS':
+      if (directives?.onlyIfCached) return 'reprise; detail=only-if-cached';
+      return directives?.refresh ? 'reprise; fwd=request' : 'reprise; fwd=miss';
+    case 'PARTIAL':
+      return 'reprise; fwd=partial';
+    case 'BYPASS':
+      return `reprise; fwd=bypass; detail=${detail}`;
+  }
+}

@@ -1,0 +1,44 @@
+import type { Call } from '../call.ts';
+import type { Member } from '../config/environment.ts';
+import { Fault } from '../fault.ts';
+import { CREDENTIAL_HEADERS } from '../upstream/header-rules.ts';
+import { isSecret } from './secret.ts';
+
+/** `Bearer <key>`, `Token <key>`, or the key alone. */
+const CREDENTIAL = /^(\S+\s+)?(.*)$/;
+
+/**
+ * Lets in only a caller with a proxy token, and puts the team's key wherever that token stood in for an API key.
+ * The key is computed afterwards, so the whole team shares one cache.
+ */
+export function admit(call: Call, members: readonly Member[]): void {
+  const ownerOf = (token: string) => members.filter((member) => isSecret(token, member.token))[0]?.name;
+  call.member = ownerOf(call.request.headers.get('x-proxy-token') ?? '');
+
+  const teamKeyFor = (credential: string): string | undefined => {
+    const member = ownerOf(credential);
+    if (!member) return undefined;
+    call.member ??= member;
+    const { name, apiKey } = call.provider;
+    if (apiKey) return apiKey;
+    throw new Fault(
+      401,
+      'no_team_key',
+      `This proxy has no key for "${name}". Send your own key, with the proxy token in X-Proxy-Token, or set providers.${name}.api-key-env.`,
+    );
+  };
+  for (const header of call.headers) {
+    if (!CREDENTIAL_HEADERS.includes(header[0])) continue;
+    const [, scheme = '', credential = ''] = CREDENTIAL.exec(header[1]) ?? [];
+    const key = teamKeyFor(credential);
+    if (key) header[1] = scheme + key;
+  }
+  call.query = call.query.replace(/(?<=^|&)key=[^&]*/g, (pair) => {
+    const key = teamKeyFor(new URLSearchParams(pair.replaceAll('+', '%2B')).get('key') ?? '');
+    return key ? `key=${encodeURIComponent(key)}` : pair;
+  });
+
+  if (!call.member) {
+    throw new Fault(401, 'invalid_proxy_token', 'This proxy needs a proxy token, as the API key or in X-Proxy-Token.');
+  }
+}

@@ -1,0 +1,22 @@
+export type JsonObject = Record<string, unknown>;
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+// Callers and providers may send any shape, so these read a wrong one as an empty one.
+const NOTHING: JsonObject = Object.freeze({});
+export const object = (value: unknown): JsonObject => (isObject(value) ? value : NOTHING);
+export const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+export const objects = (value: unknown): JsonObject[] => list(value).map(object);
+export const string = (value: unknown): string => (typeof value === 'string' ? value : '');
+export const count = (value: unknown): number | undefined =>
+  typeof value === 'number' && value >= 0 && Number.isFinite(value) ? value : undefined;
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,66 @@
+import type { Api } from '../apis/api.ts';
+import type { Provider } from '../config/config.ts';
+
+/** Change this whenever one key could come to stand for a different set of requests. */
+const KEY_FORMAT = 1;
+
+/** How one provider's requests to one API are keyed. */
+export interface Rules {
+  /** Excluded at any depth, outside `content`. */
+  names: ReadonlySet<string>;
+  /** Excluded exactly there. `*` is any key or index. */
+  paths: readonly (readonly string[])[];
+  content: ReadonlySet<string>;
+  /** Top-level fields that nothing strips. */
+  untouched: ReadonlySet<string>;
+  /** Paths that `keep-fields` puts back under an excluded name. */
+  kept: readonly (readonly string[])[];
+  dropsFalseStream: boolean;
+  /** The part of the key that the configuration decides, as JSON. */
+  identity: string;
+}
+
+const compiled = new WeakMap<Provider, Map<Api, Rules>>();
+
+export function rulesFor(provider: Provider, api: Api): Rules {
+  let byApi = compiled.get(provider);
+  if (!byApi) {
+    byApi = new Map();
+    compiled.set(provider, byApi);
+  }
+  let rules = byApi.get(api);
+  if (!rules) {
+    rules = compile(provider, api);
+    byApi.set(api, rules);
+  }
+  return rules;
+}
+
+function compile(provider: Provider, api: Api): Rules {
+  const isKept = (field: string) => provider.keepFields.includes(field);
+  const sorted = (fields: readonly string[]) => [...new Set(fields)].sort();
+  const excluded = sorted(provider.excludeFields).filter((field) => !isKept(field));
+  const volatile = api.volatile.filter((field) => !isKept(field));
+  const steps = (field: string) => field.split('.');
+  return {
+    names: new Set(excluded.filter((field) => !field.includes('.'))),
+    paths: [...volatile, ...excluded.filter((field) => field.includes('.'))].map(steps),
+    content: new Set(api.content),
+    // These choose the form of the reply: without them in the key, a stream could be served to a JSON caller.
+    untouched: new Set([...(api.echoed ?? []), ...(api.content.length > 0 ? REPLY_FORM : [])]),
+    kept: provider.keepFields.map(steps),
+    dropsFalseStream: Boolean(api.hasStreamFlag) && !isKept('stream'),
+    identity: JSON.stringify([
+      KEY_FORMAT,
+      provider.name,
+      provider.baseUrl,
+      api.name,
+      excluded,
+      sorted(provider.keepFields),
+      sorted(provider.excludeHeaders),
+      provider.cacheToolCalls,
+    ]),
+  };
+}
+
+const REPLY_FORM = ['stream', 'stream_format', 'encoding_format'];

@@ -1,0 +1,121 @@
+import { isObject, type JsonObject } from '../json.ts';
+import type { Rules } from './rules.ts';
+
+type Paths = Rules['paths'];
+
+export interface Stripped {
+  /** The body without its excluded fields. It shares what is unchanged with the original, which is left as it was. */
+  value: unknown;
+  /** A kept value lost something in parsing, so only the exact bytes can stand for this body. */
+  lossy: boolean;
+}
+
+interface Walk {
+  rules: Rules;
+  rounded?: ReadonlySet<number>;
+  lossy: boolean;
+  /** The path to the current value and the paths removed so far. Kept only when someone asks. */
+  trace?: { path: string[]; removed: string[] };
+}
+
+const ABSENT = Symbol('absent');
+const NO_PATHS: Paths = [];
+/** `JSON.parse` moves these to the front of an object, so their written order is gone. */
+const INTEGER_LIKE = /^(0|[1-9]\d*)$/;
+
+/** @param removed receives the dotted path of each field that was stripped. */
+export function strip(body: unknown, rules: Rules, rounded?: ReadonlySet<number>, removed?: string[]): Stripped {
+  const walk: Walk = { rules, rounded, lossy: false, trace: removed && { path: [], removed } };
+  const value = visit(walk, body, 0, rules.names.size > 0, rules.paths, rules.kept);
+  return { value: value === ABSENT ? {} : value, lossy: walk.lossy };
+}
+
+/** `paths` and `kept` hold only the rules whose first `depth` steps match the way here. */
+function visit(walk: Walk, value: unknown, depth: number, byName: boolean, paths: Paths, kept: Paths): unknown {
+  if (typeof value !== 'object' || value === null) {
+    if (typeof value === 'number' && walk.rounded?.has(Math.abs(value))) walk.lossy = true;
+    return value;
+  }
+  return Array.isArray(value)
+    ? visitArray(walk, value, depth, byName, paths, kept)
+    : visitObject(walk, value as JsonObject, depth, byName, paths, kept);
+}
+
+function visitArray(walk: Walk, items: unknown[], depth: number, byName: boolean, paths: Paths, kept: Paths) {
+  let copy: unknown[] | undefined;
+  const named = paths.length > 0 || kept.length > 0 || walk.trace;
+  for (let index = 0; index < items.length; index++) {
+    const item = items[index];
+    const result = visitMember(walk, named ? String(index) : '', item, depth, false, byName, paths, kept);
+    if (result === item) continue;
+    copy ??= [...items];
+    // The place stays, since the positions of the other items have meaning.
+    copy[index] = result === ABSENT ? {} : result;
+  }
+  return copy ?? items;
+}
+
+function visitObject(walk: Walk, members: JsonObject, depth: number, byName: boolean, paths: Paths, kept: Paths) {
+  const { rules } = walk;
+  let copy: JsonObject | undefined;
+  let left = 0;
+  for (const name in members) {
+    const member = members[name];
+    let result: unknown;
+    if (depth === 0 && rules.untouched.has(name)) {
+      const isDefault = name === 'stream' && member === false && rules.dropsFalseStream;
+      result = visitMember(walk, name, member, depth, isDefault, false, NO_PATHS, NO_PATHS);
+    } else {
+      const reached = byName && !(depth === 0 && rules.content.has(name));
+      result = visitMember(walk, name, member, depth, reached && rules.names.has(name), reached, paths, kept);
+    }
+    if (name === 'properties' && isObject(result)) result = withOrder(walk, result);
+    if (result !== ABSENT) left++;
+    if (result === member) continue;
+    // Spreading keeps an own `__proto__` as data. `canonicalize` skips what is undefined.
+    copy ??= { ...members };
+    copy[name] = result === ABSENT ? undefined : result;
+  }
+  if (!copy) return members;
+  return left === 0 ? ABSENT : copy;
+}
+
+function visitMember(
+  walk: Walk,
+  name: string,
+  member: unknown,
+  depth: number,
+  namedOut: boolean,
+  byName: boolean,
+  paths: Paths,
+  kept: Paths,
+): unknown {
+  const pathsHere = narrow(paths, name, depth);
+  const keptHere = narrow(kept, name, depth);
+  const endsHere = (path: readonly string[]) => path.length === depth + 1;
+  const { trace } = walk;
+  // Keeping anything inside an excluded field keeps the whole field.
+  if (keptHere.length === 0 && (namedOut || pathsHere.some(endsHere))) {
+    trace?.removed.push([...trace.path, name].join('.'));
+    return ABSENT;
+  }
+  trace?.path.push(name);
+  const result = keptHere.some(endsHere)
+    ? visit(walk, member, depth + 1, false, NO_PATHS, NO_PATHS)
+    : visit(walk, member, depth + 1, byName, pathsHere, keptHere);
+  trace?.path.pop();
+  return result;
+}
+
+function narrow(paths: Paths, name: string, depth: number): Paths {
+  let matching = NO_PATHS;
+  for (const path of paths) if (path[depth] === name || path[depth] === '*') matching = [...matching, path];
+  return matching;
+}
+
+/** Models write structured output in the order of `properties`, which sorting would lose. */
+function withOrder(walk: Walk, properties: JsonObject): JsonObject {
+  const order = Object.keys(properties).filter((name) => properties[name] !== undefined);
+  if (order.length > 1 && INTEGER_LIKE.test(order[0] as string)) walk.lossy = true;
+  return { order, members: properties };
+}

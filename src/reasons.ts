@@ -1,0 +1,37 @@
+/** Why a request has no place in the cache. It is sent as `detail` in `Cache-Status`. */
+export type BypassReason =
+  | 'uncached-path'
+  | 'no-store'
+  | 'write'
+  | 'not-json'
+  | 'compressed'
+  | 'too-large'
+  | 'too-deep'
+  | 'stateful'
+  | 'live'
+  | 'grounded'
+  | 'buffers-full'
+  | 'purge-pending'
+  /** The proxy answered with an error of its own before it had a key. */
+  | 'refused';
+
+/** Why an answer was delivered and not kept. */
+export type NotStoredReason =
+  | 'error-status'
+  | 'error-body'
+  | 'malformed'
+  /** A stream closed before every choice had finished. */
+  | 'unfinished'
+  /** Every choice finished, but the stream's last event never came. */
+  | 'no-end-marker'
+  | 'broken-off'
+  | 'cancelled'
+  | 'unreachable'
+  | 'empty'
+  | 'refusal'
+  | 'unknown-finish'
+  | 'cut-json'
+  | 'tool-calls'
+  | 'private'
+  | 'too-large'
+  | 'store-unavailable';

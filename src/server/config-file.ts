@@ -1,0 +1,27 @@
+import { readFileSync } from 'node:fs';
+import { parse, TomlError } from 'smol-toml';
+import { toText } from '../bytes.ts';
+import { type Config, loadConfig } from '../config/config.ts';
+import { type Environment, variable } from '../config/environment.ts';
+import { ConfigMistake } from '../config/mistake.ts';
+import { codeOf } from './start-error.ts';
+
+/** The configuration from a TOML file, or from the variable `REPRISE` if no file is named. */
+export function readConfig(file: string | undefined, env: Environment): Config {
+  if (file === undefined) return loadConfig(env);
+  if (variable(env, 'REPRISE')) throw new ConfigMistake('Both --config and the variable REPRISE are given. Use one.');
+  const tables = readTables(file);
+  if ('vars' in tables) throw new ConfigMistake(`${file}: leave "vars.REPRISE." out of the table names.`);
+  return loadConfig(env, tables);
+}
+
+function readTables(file: string) {
+  try {
+    return parse(toText(readFileSync(file)));
+  } catch (error) {
+    if (!(error instanceof TomlError))
+      throw new ConfigMistake(`Cannot read the config file ${file} (${codeOf(error)}).`);
+    const problem = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
+    throw new ConfigMistake(`${file}, line ${error.line}: ${problem}. The file must be TOML, saved as UTF-8.`);
+  }
+}

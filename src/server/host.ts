@@ -1,0 +1,48 @@
+import { crc32 } from 'node:zlib';
+import type { Host } from '../host.ts';
+import { MB } from '../limits.ts';
+import type { Store } from '../store/store.ts';
+
+/** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
+export const patientFetch: Host['fetch'] = (url, init) => {
+  (init as BunFetchRequestInit).timeout = false;
+  return fetch(url, init);
+};
+
+export interface BunHost extends Host {
+  /** Resolves when no background work is left. */
+  idle(): Promise<void>;
+}
+
+export function bunHost(store: Store, log: Host['log']): BunHost {
+  let pending = 0;
+  let onIdle: (() => void) | undefined;
+  const finished = () => {
+    if (--pending === 0) onIdle?.();
+  };
+  return {
+    store,
+    sha256: (data) => Bun.SHA256.hash(data, 'hex'),
+    crc32,
+    fetch: patientFetch,
+    decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
+    now: Date.now,
+    after(ms, action) {
+      const timer = setTimeout(action, ms);
+      return () => clearTimeout(timer);
+    },
+    nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
+    waitUntil(work) {
+      pending++;
+      work.then(finished);
+    },
+    idle: () =>
+      new Promise((resolve) => {
+        onIdle = resolve;
+        if (pending === 0) resolve();
+      }),
+    log,
+    memoryBytes: 64 * MB,
+    bufferBytes: 512 * MB,
+  };
+}

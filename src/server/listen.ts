@@ -1,0 +1,47 @@
+import { Fault } from '../fault.ts';
+import { errorResponse, toFault } from '../http/errors.ts';
+import { notice } from './request-log.ts';
+import { codeOf, StartError } from './start-error.ts';
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export interface Listening extends Address {
+  /** Past this many open requests comes a 503. */
+  maxRequests: number;
+  /** Sibling processes listen on the same port. */
+  shared?: boolean;
+}
+
+export function listen(options: Listening, answer: (request: Request) => Response | Promise<Response>) {
+  const { host, port, maxRequests, shared = false } = options;
+  const busy = new Fault(503, 'too_many_open_requests', `Reprise has ${maxRequests} requests open. Try again shortly.`);
+  try {
+    return Bun.serve({
+      hostname: host,
+      port,
+      reusePort: shared,
+      development: false,
+      // Bun would cut a stream that is silent for 10 s.
+      idleTimeout: 0,
+      // The core has its own limit, with a message.
+      maxRequestBodySize: Number.MAX_SAFE_INTEGER,
+      fetch(request, server) {
+        const isOver = server.pendingRequests > maxRequests && !request.url.endsWith('/healthz');
+        return isOver ? errorResponse(busy, { 'retry-after': '1' }) : answer(request);
+      },
+      error: (error) => errorResponse(toFault(error, notice)),
+    });
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === 'EADDRINUSE') throw new StartError(`Port ${port} on ${host} is in use. Choose another with --port.`);
+    throw new StartError(`Cannot listen on ${host}, port ${port} (${code}). Check --host and --port.`);
+  }
+}
+
+export function urlOf({ host, port }: Address): string {
+  const reachable = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+}

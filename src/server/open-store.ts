@@ -1,0 +1,52 @@
+import type { Config } from '../config/config.ts';
+import { RedisStore } from '../store/redis/redis-store.ts';
+import { UpstashTransport } from '../store/redis/upstash.ts';
+import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
+import type { Store } from '../store/store.ts';
+import { patientFetch } from './host.ts';
+import type { PurgeListener } from './redis-tcp.ts';
+import { openSqlite } from './sqlite-file.ts';
+
+const CLEAN_UP_EVERY_MS = 10_000;
+
+export interface OpenStore {
+  store: Store;
+  /** Present where the store can push news of purges. */
+  subscribe?(listener: PurgeListener): void;
+  close?(): void;
+}
+
+export async function openStore({ store: choice, ...config }: Config, dataFolder: string): Promise<OpenStore> {
+  switch (choice.kind) {
+    case 'upstash': {
+      const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch: patientFetch });
+      return { store: new RedisStore(transport, Date.now) };
+    }
+    case 'redis': {
+      // Loaded here, as the client is a third of the start-up time.
+      const { subscribeToPurges, TcpTransport } = await import('./redis-tcp.ts');
+      const transport = new TcpTransport(choice.url);
+      await transport.connect();
+      return {
+        store: new RedisStore(transport, Date.now),
+        subscribe: (listener) => subscribeToPurges(choice.url, listener),
+      };
+    }
+    case 'sqlite': {
+      const sql = openSqlite(dataFolder);
+      const store = new SqliteStore(sql, Date.now, config.sqliteMaxBytes);
+      cleanUp(store);
+      return { store, close: sql.close };
+    }
+  }
+}
+
+function cleanUp(store: SqliteStore): void {
+  let isBehind = false;
+  try {
+    isBehind = (store.removeExpired() ?? Number.POSITIVE_INFINITY) <= Date.now();
+  } catch {
+    // Requests meet the same fault, and the guard reports it.
+  }
+  setTimeout(cleanUp, isBehind ? 0 : CLEAN_UP_EVERY_MS, store).unref();
+}

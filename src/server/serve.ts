@@ -1,0 +1,47 @@
+import type { Config } from '../config/config.ts';
+import { baseUrls } from '../http/base-urls.ts';
+import { VERSION } from '../version.ts';
+import { startCluster } from './cluster.ts';
+import { readConfig } from './config-file.ts';
+import { adminTokenFile, ensureAdminToken } from './data-folder.ts';
+import { type InstanceOptions, startInstance } from './instance.ts';
+import { urlOf } from './listen.ts';
+import { notice } from './request-log.ts';
+import { prepareSqlite } from './sqlite-file.ts';
+import { drainOnSignal } from './stop-signal.ts';
+
+export interface ServeOptions extends InstanceOptions {
+  config?: string;
+  workers: number;
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const config = readConfig(options.config, process.env);
+  const hasOwnToken = config.adminToken !== undefined;
+  if (config.store.kind === 'sqlite') prepareSqlite(options.data, notice);
+  config.adminToken ??= ensureAdminToken(options.data);
+
+  const env = { ...process.env, ADMIN_TOKEN: config.adminToken };
+  const { port, drain } =
+    options.workers > 1
+      ? await startCluster(options.workers, { options, configFile: options.config }, env)
+      : await startInstance(config, options);
+  drainOnSignal(drain);
+
+  const url = urlOf({ host: options.host, port });
+  const tokenFile = hasOwnToken ? undefined : adminTokenFile(options.data);
+  if (options.log === 'json') notice(JSON.stringify({ type: 'listening', url, store: config.store.kind, tokenFile }));
+  else notice(greeting(config, url, options.data, tokenFile));
+}
+
+function greeting(config: Config, url: string, data: string, tokenFile: string | undefined): string {
+  const store = { sqlite: `SQLite in ${data}`, redis: 'Redis', upstash: 'Redis over REST' }[config.store.kind];
+  const urls = Object.entries(baseUrls(config, url));
+  const width = Math.max(...urls.map(([name]) => name.length));
+  return [
+    `Reprise ${VERSION} is listening on ${url}, with ${store}. Base URLs:`,
+    ...urls.map(([name, base]) => `  ${name.padEnd(width)}  ${base}`),
+    `Dashboard: ${url}/_admin/`,
+    ...(tokenFile ? [`The admin token is in ${tokenFile}. Use it with: export ADMIN_TOKEN=$(cat ${tokenFile})`] : []),
+  ].join('\n');
+}

@@ -1,0 +1,16 @@
+/** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
+const ECHO_MS = 500;
+
+/** Drains and exits on SIGTERM or SIGINT. A second Ctrl-C exits at once. */
+export function drainOnSignal(drain: () => Promise<void>): void {
+  let firstAt: number | undefined;
+  const stop = (signal: string) => {
+    if (firstAt === undefined) {
+      firstAt = Date.now();
+      drain().then(() => process.exit(0));
+    } else if (signal === 'SIGINT' && Date.now() - firstAt > ECHO_MS) {
+      process.exit(130);
+    }
+  };
+  process.on('SIGTERM', () => stop('SIGTERM')).on('SIGINT', () => stop('SIGINT'));
+}

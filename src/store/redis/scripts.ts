@@ -1,0 +1,143 @@
+import { FORMAT } from '../stamp.ts';
+import { FIRST_LEASE_MS, INSTANCE_ID_LENGTH, MAX_LOG_RECORDS, MAX_NEWS, READ_BYTES } from '../store.ts';
+import { Script } from './script.ts';
+
+export const PURGE_CHANNEL = 'reprise:purges';
+
+/**
+ * Opens the purge log. KEYS[1] is the log; ARGV[1..3] are the caller's log id and generation, and an unused id.
+ *
+ * The log is one sorted set of target → generation. Its own id, generation and floor are members too, with negated
+ * scores, so that an eviction takes all of it or none. Whatever was stamped before the floor counts as purged.
+ */
+const LOG = `
+local function digits(number) return string.format('%.0f', math.abs(number)) end
+local head = redis.call('ZMSCORE', KEYS[1], '#id', '#generation', '#floor')
+local log, generation, floor = head[1] and digits(head[1]), math.abs(head[2] or 0), math.abs(head[3] or 0)
+local known = tonumber(ARGV[2])
+-- A log that is behind its caller was restored from a snapshot, and has forgotten purges.
+if not log or (log == ARGV[1] and generation < known) then
+  log, generation, floor = ARGV[3], 0, 0
+  if head[1] then redis.call('UNLINK', KEYS[1]) end
+  redis.call('ZADD', KEYS[1], '-' .. log, '#id')
+end
+
+local function news()
+  local from, purged = generation, {}
+  if log == ARGV[1] and known < generation and known >= floor then
+    purged = redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. ARGV[2], '+inf', 'WITHSCORES', 'LIMIT', 0, ${MAX_NEWS + 1})
+    if #purged > ${2 * MAX_NEWS} then purged = {} else from = known end
+  end
+  return log .. ' ' .. digits(generation) .. ' ' .. digits(from) .. ' ' .. table.concat(purged, ' ')
+end
+`;
+
+/** Judges a slice of values with at most one command. A slice is small enough for Lua's `unpack`. */
+const JUDGE = `
+local SLICE = 100
+local function judge(values, readerTargets)
+  local dead, doubtful, names, place = {}, {}, {}, {}
+  for i = 1, #values do
+    local id, stamp, targets = string.match(values[i] or '', '^reprise${FORMAT} [btl] (%d+) (%d+) ([^\\n]*)\\n')
+    stamp = tonumber(stamp)
+    if id and (id ~= log or stamp < floor or stamp > generation) then
+      dead[i] = true
+    elseif id and stamp < generation then
+      doubtful[i] = { stamp, targets .. ' ' .. readerTargets(i) }
+      for name in string.gmatch(doubtful[i][2], '%S+') do
+        if not place[name] then names[#names + 1] = name; place[name] = #names end
+      end
+    end
+  end
+  local purgedAt = #names > 0 and redis.call('ZMSCORE', KEYS[1], unpack(names))
+  for i, doubt in pairs(doubtful) do
+    for name in string.gmatch(doubt[2], '%S+') do
+      if tonumber(purgedAt[place[name]] or 0) > doubt[1] then dead[i] = true end
+    end
+  end
+  return dead
+end
+`;
+
+/**
+ * KEYS[2..] are entries; each has two arguments, the reader's targets and an owner or ''.
+ * Answers the news, a line with a word per entry (a length, `-` absent, `+` leased, `@owner` busy), then the values.
+ */
+export const READ = new Script(`${LOG}${JUDGE}
+local words, reply, size = {}, { news(), '\\n', '', '\\n' }, 0
+local function answer(at, value)
+  local owner = ARGV[2 * at + 1]
+  local holder = value and string.match(value, '^reprise${FORMAT} l [^\\n]*\\n([%w-]+)$')
+  if value and not holder then
+    size = size + #value
+    if size > ${READ_BYTES} and #words > 0 then return nil end
+    reply[#reply + 1] = value
+    return #value
+  end
+  if owner == '' then return '-' end
+  if holder and holder:sub(1, ${INSTANCE_ID_LENGTH}) ~= owner:sub(1, ${INSTANCE_ID_LENGTH}) then return '@' .. holder end
+  local lease = 'reprise${FORMAT} l ' .. log .. ' ' .. digits(generation) .. ' ' .. ARGV[2 * at] .. '\\n' .. owner
+  -- A full Redis refuses the lease, and should still answer the other lookups.
+  return redis.pcall('SET', KEYS[at], lease, 'PX', ${FIRST_LEASE_MS}).err and '-' or '+'
+end
+for first = 2, #KEYS, SLICE do
+  local values = redis.call('MGET', unpack(KEYS, first, math.min(first + SLICE - 1, #KEYS)))
+  local dead = judge(values, function(i) return ARGV[2 * (first + i - 1)] end)
+  for i = 1, #values do
+    local word = answer(first + i - 1, not dead[i] and values[i])
+    if not word then break end
+    words[#words + 1] = word
+  end
+  if size > ${READ_BYTES} then break end
+end
+reply[3] = table.concat(words, ' ')
+return table.concat(reply)
+`);
+
+/**
+ * KEYS[2..] are entries to delete. ARGV[4] is the time, ARGV[5] how long records are kept, ARGV[6..] the targets.
+ * A generation is the time of its purge, or one more than the last, so the same score ages a record.
+ */
+export const PURGE = new Script(`${LOG}
+for first = 2, #KEYS, 1000 do redis.call('UNLINK', unpack(KEYS, first, math.min(first + 999, #KEYS))) end
+generation = math.max(generation + 1, tonumber(ARGV[4]))
+local score = digits(generation)
+for first = 6, #ARGV, 1000 do
+  local members = { '-' .. score, '#generation' }
+  for i = first, math.min(first + 999, #ARGV) do members[#members + 1] = score; members[#members + 1] = ARGV[i] end
+  redis.call('ZADD', KEYS[1], unpack(members))
+end
+
+local aged = redis.call('ZCOUNT', KEYS[1], 1, digits(math.max(0, ARGV[4] - ARGV[5])))
+local excess = math.max(aged, redis.call('ZCOUNT', KEYS[1], 1, '+inf') - ${MAX_LOG_RECORDS})
+if excess > 0 then
+  local last = redis.call('ZRANGEBYSCORE', KEYS[1], 1, '+inf', 'WITHSCORES', 'LIMIT', excess - 1, 1)
+  floor = math.max(floor, tonumber(last[2]))
+  redis.call('ZADD', KEYS[1], '-' .. digits(floor), '#floor')
+  redis.call('ZREMRANGEBYSCORE', KEYS[1], 1, digits(floor))
+end
+redis.pcall('PUBLISH', '${PURGE_CHANNEL}', score)
+return news()
+`);
+
+/** Deletes the dead among KEYS[2..], reading only as far as the longest stamp line. Answers how many. */
+export const ERASE = new Script(`${LOG}${JUDGE}
+local erased = 0
+for first = 2, #KEYS, SLICE do
+  local heads, doomed = {}, {}
+  for at = first, math.min(first + SLICE - 1, #KEYS) do
+    local start = redis.pcall('GETRANGE', KEYS[at], 0, 16383)
+    heads[#heads + 1] = type(start) == 'string' and start
+  end
+  for i in pairs(judge(heads, function() return '' end)) do doomed[#doomed + 1] = KEYS[first + i - 1] end
+  if #doomed > 0 then erased = erased + redis.call('UNLINK', unpack(doomed)) end
+end
+return tostring(erased)
+`);
+
+/** KEYS[1] is the entry, ARGV[1] the owner, ARGV[2] the new lifetime. PEXPIRE with 0 deletes. */
+export const EXTEND_LEASE = new Script(`
+local holder = string.match(redis.call('GET', KEYS[1]) or '', '^reprise${FORMAT} l [^\\n]*\\n(.*)$')
+if holder == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+return ''
+`);

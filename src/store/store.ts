@@ -1,0 +1,75 @@
+import type { Bytes } from '../bytes.ts';
+import { MB } from '../limits.ts';
+
+/** A place in the purge log. */
+export interface Position {
+  /** The log's random identity, in digits. A log that was lost comes back with another, voiding every stamp. */
+  log: string;
+  /** Rises with every purge. */
+  generation: number;
+}
+
+/** The log's head, and what a reader has missed. */
+export interface News extends Position {
+  /** `purged` is complete for the generations after this one. */
+  from: number;
+  purged: [target: string, generation: number][];
+}
+
+export interface Lookup {
+  key: string;
+  /** The reader's targets. A value is dead if one of them, or one of its own, was purged after its stamp. */
+  targets: readonly string[];
+  /** Take the lease under this token if there is no live value. See `sameInstance`. */
+  owner?: string;
+}
+
+export type Slot =
+  /** Not purged. Whether it is whole, fresh and in a format we know is for the reader to judge. */
+  { state: 'value'; value: Bytes } | { state: 'absent' } | { state: 'leased' } | { state: 'busy'; owner: string };
+
+export interface Write {
+  key: string;
+  value: Bytes;
+  ttlMs: number;
+}
+
+export interface Sweep {
+  erased: number;
+  /** Absent when the sweep has been through every entry. */
+  cursor?: string;
+}
+
+/**
+ * The contract of every store. Each method is atomic and, but for `sweep`, one round trip.
+ *
+ * A lease lives under the key of the entry it stands in for, with a stamp like an entry's. So writing the entry ends
+ * the lease, and a purge voids it, at no further cost.
+ */
+export interface Store {
+  /** Answers a leading part of `lookups`, at least one, that fits `READ_BYTES`. With none it only brings news. */
+  read(lookups: readonly Lookup[], known: Position): Promise<{ news: News; slots: Slot[] }>;
+  write(writes: readonly Write[]): Promise<void>;
+  remove(key: string): Promise<void>;
+  /** Keeps a lease for `ms` more, or ends it if that is 0. Does nothing unless `owner` still holds it. */
+  extendLease(key: string, owner: string, ms: number): Promise<void>;
+  /** Records the targets at a new generation, deletes the keys among them, and forgets records past `retainMs`. */
+  purge(targets: readonly string[], known: Position, retainMs: number): Promise<News>;
+  /** One bounded step of deleting the entries that purges have killed. */
+  sweep(cursor: string | undefined, known: Position): Promise<Sweep>;
+}
+
+/** In base64 this still fits Upstash's 10 MB per request. */
+export const READ_BYTES = 7 * MB;
+export const FIRST_LEASE_MS = 5000;
+/** Past this many records, the oldest fold into a purge of everything older than they are. */
+export const MAX_LOG_RECORDS = 120_000;
+/** A reader that has missed more records is told only where the head is, and checks its memory again. */
+export const MAX_NEWS = 1000;
+export const SWEEP_STEP = 1000;
+
+/** An owner token begins with its instance's id. An instance may take over its own lease: flights keep order there. */
+export const INSTANCE_ID_LENGTH = 8;
+export const sameInstance = (a: string, b: string) => a.slice(0, INSTANCE_ID_LENGTH) === b.slice(0, INSTANCE_ID_LENGTH);
+
+export const newLogId = () => String(1 + Math.floor(Math.random() * 2 ** 46));

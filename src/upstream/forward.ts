@@ -1,0 +1,53 @@
+import type { Bytes } from '../bytes.ts';
+import type { Call } from '../call.ts';
+import { Fault } from '../fault.ts';
+import type { Host } from '../host.ts';
+import { object } from '../json.ts';
+import { relayedHeaders } from './reply-headers.ts';
+
+export type Body = Bytes | ReadableStream<Uint8Array> | null;
+
+export interface ProviderReply {
+  status: number;
+  /** Ready to pass on to the caller. */
+  headers: Headers;
+  /** The length of the body as it will be read, if the provider stated it. */
+  length?: number;
+  response: Response;
+}
+
+/** Calls the provider once: no retry, and no redirect, which would carry the caller's key to another host. */
+export async function forward(host: Host, call: Call, body: Body, signal?: AbortSignal): Promise<ProviderReply> {
+  const { provider, path, query } = call;
+  const headers = [...call.headers];
+  headers.push(['accept-encoding', call.request.headers.has('range') ? 'identity' : 'gzip, br']);
+  const length = body instanceof ReadableStream && call.request.headers.get('content-length');
+  if (length) headers.push(['content-length', length]);
+
+  let response: Response;
+  try {
+    const url = `${provider.baseUrl}${path}${query && `?${query}`}`;
+    response = await host.fetch(url, { method: call.method, headers, body, signal, redirect: 'manual' });
+  } catch (error) {
+    throw unreachable(call, error);
+  }
+  const stated = response.headers.has('content-encoding') ? null : response.headers.get('content-length');
+  return {
+    status: response.status,
+    headers: relayedHeaders(response.headers, host.decodes),
+    length: stated === null ? undefined : Number(stated),
+    response,
+  };
+}
+
+/** A runtime's own message may quote the URL, and a URL may hold a key, so only the error's code is told. */
+export function unreachable(call: Call, error: unknown): Fault {
+  const { code } = object(error);
+  const cause = typeof code === 'string' ? ` (${code})` : '';
+  const { name } = call.provider;
+  return new Fault(
+    502,
+    'provider_unreachable',
+    `Reprise got no complete answer from the provider "${name}"${cause}. Check providers.${name}.base-url and the network.`,
+  );
+}

@@ -1,0 +1,26 @@
+/** The only headers an entry keeps: never cookies, rate limits or anything about the account. */
+const REPLAYED = ['content-type', 'content-language', 'content-disposition'];
+const REPLAYED_FOR_SERVICES = [...REPLAYED, 'etag', 'last-modified', 'link', 'x-total-count'];
+
+export function replayedHeaders(headers: Headers, forService: boolean): Record<string, string> {
+  const kept: Record<string, string> = {};
+  for (const name of forService ? REPLAYED_FOR_SERVICES : REPLAYED) {
+    const value = headers.get(name);
+    if (value !== null) kept[name] = value;
+  }
+  return kept;
+}
+
+/** These describe the provider's connection or origin, not ours. Its CORS headers would switch ours on. */
+const NOT_RELAYED =
+  /^(connection|keep-alive|transfer-encoding|content-length|alt-svc|strict-transport-security|x-cache-key|access-control-.*)$/;
+
+/** @param decodes the codings that `fetch` has already undone. */
+export function relayedHeaders(received: Headers, decodes: readonly string[]): Headers {
+  const headers = new Headers();
+  received.forEach((value, name) => {
+    const undone = name === 'content-encoding' && (value === 'identity' || decodes.includes(value.toLowerCase()));
+    if (!undone && !NOT_RELAYED.test(name)) headers.append(name, value);
+  });
+  return headers;
+}

@@ -1,0 +1,56 @@
+import { waitUntil } from 'cloudflare:workers';
+import { crc32 } from 'node:zlib';
+import { toBytes } from '../bytes.ts';
+import type { Config } from '../config/config.ts';
+import type { Environment } from '../config/environment.ts';
+import { ConfigMistake } from '../config/mistake.ts';
+import type { Host } from '../host.ts';
+import { MB } from '../limits.ts';
+import { RedisStore } from '../store/redis/redis-store.ts';
+import { UpstashTransport } from '../store/redis/upstash.ts';
+import type { Store } from '../store/store.ts';
+import { type EmbeddedStore, embeddedStore } from './embedded-store.ts';
+
+export interface Bindings extends Environment {
+  STORE?: DurableObjectNamespace<EmbeddedStore>;
+}
+
+const send: Host['fetch'] = (url, init) => fetch(url, init);
+
+function openStore({ store, upstashTextOnly }: Config, env: Bindings): Store {
+  switch (store.kind) {
+    case 'upstash':
+      return new RedisStore(new UpstashTransport({ ...store, textOnly: upstashTextOnly, fetch: send }), Date.now);
+    case 'redis':
+      throw new ConfigMistake(
+        'REDIS_URL is for the server only. On Workers, set UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN.',
+      );
+    case 'sqlite':
+      if (env.STORE) return embeddedStore(env.STORE);
+      throw new ConfigMistake('The binding STORE is missing. Restore [[durable_objects.bindings]] in wrangler.toml.');
+  }
+}
+
+export function workerHost(config: Config, env: Bindings): Host {
+  return {
+    store: openStore(config, env),
+    async sha256(data) {
+      const digest = await crypto.subtle.digest('SHA-256', typeof data === 'string' ? toBytes(data) : data);
+      return new Uint8Array(digest).toHex();
+    },
+    crc32,
+    fetch: send,
+    decodes: ['gzip', 'br'],
+    now: Date.now,
+    after(ms, action) {
+      const timer = setTimeout(action, ms);
+      return () => clearTimeout(timer);
+    },
+    nextTurn: () => scheduler.wait(0),
+    waitUntil,
+    log: console.log,
+    // Of an isolate's 128 MB. The rest is for the code, and for the copies made while one large body is keyed.
+    memoryBytes: 20 * MB,
+    bufferBytes: 56 * MB,
+  };
+}
