@@ -30,6 +30,7 @@ export async function openStore({ store: choice, ...config }: Config, dataFolder
       return {
         store: new RedisStore(transport, Date.now),
         subscribe: (listener) => subscribeToPurges(choice.url, listener),
+        close: () => transport.close(),
       };
     }
     case 'sqlite': {

@@ -45,6 +45,10 @@ export class TcpTransport implements Transport {
     });
   }
 
+  close(): void {
+    this.#client.destroy();
+  }
+
   bytes(command: string[]): Promise<Bytes> {
     return this.#send(command, AS_BYTES);
   }
