@@ -42,6 +42,11 @@ export function eventDocuments(text: string): Documents {
   // What has no blank line after it is an event that SDKs drop. They lose nothing only if it is `[DONE]`.
   const terminated = documents.length;
   parser.feed('\n\n');
-  const torn = found.flaw !== undefined || documents.slice(terminated).some((document) => document !== DONE);
+  const lastLine = text.slice(Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r')) + 1);
+  // The parser forgets an open line that cannot become a field, as Gemini's bare error cannot.
+  const torn =
+    !/^(\s*$|:|data:)/.test(lastLine) ||
+    found.flaw !== undefined ||
+    documents.slice(terminated).some((document) => document !== DONE);
   return { documents, flaw: torn ? 'torn' : undefined };
 }

@@ -34,6 +34,6 @@ export function reachOfTools(tools: unknown, callerRuns: (type: string, tool: Js
   return reach;
 }
 
-const SEARCH_MODEL = /search|sonar|:online|(^|\/)compound/i;
+const SEARCH_MODEL = /\b(search|deep-research|sonar|compound)\b|:online/i;
 
 export const isSearchModel = (model: string) => SEARCH_MODEL.test(model);

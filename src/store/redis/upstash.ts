@@ -2,7 +2,7 @@ import { type Bytes, toText } from '../../bytes.ts';
 import type { Host } from '../../host.ts';
 import { list, object, parseJson, string } from '../../json.ts';
 import { NEWLINE, toTextForm } from '../stamp.ts';
-import type { Write } from '../store.ts';
+import { READ_BYTES, type Write } from '../store.ts';
 import type { Transport } from './transport.ts';
 
 /** The guard stops waiting far sooner. This only frees the connection to a front that never answers. */
@@ -46,6 +46,9 @@ export class UpstashTransport implements Transport {
       resultOf(parseJson(toText(reply)));
       return;
     }
+    // A text-only front encodes the stored text once more to send it back, and that reply must fit too.
+    if (this.#options.textOnly && only && only.value.length > (READ_BYTES * 3) / 4)
+      throw new Error('max request size exceeded');
     const commands = writes.map((write) => ['SET', write.key, toTextForm(write.value), 'EX', seconds(write)]);
     const replies = parseJson(toText(await this.#post('/pipeline', JSON.stringify(commands), JSON_BODY)));
     (Array.isArray(replies) ? list(replies) : [replies]).forEach(resultOf);

@@ -1,0 +1,179 @@
+import { randomBytes } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { decodeEntry, encodeEntry } from '../../src/store/entry.ts';
+import { MAX_LOG_RECORDS, MAX_NEWS } from '../../src/store/store.ts';
+import { EVERY_STORE } from './stores.ts';
+
+const MB = 1 << 20;
+const DAY = 86_400_000;
+const NOWHERE = { log: '', generation: 0 };
+const newKey = () => randomBytes(32).toString('hex');
+const names = (prefix, count) => Array.from({ length: count }, (_, index) => `tag:${prefix}-${index}`);
+
+describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
+  let store;
+  let stop;
+  beforeAll(async () => {
+    ({ store, stop } = await EVERY_STORE[name]());
+  });
+  afterAll(() => stop());
+
+  async function head() {
+    const { log, generation } = (await store.read([], NOWHERE)).news;
+    return { log, generation };
+  }
+  const look = async (key, { targets = ['all'], owner } = {}) =>
+    (await store.read([{ key, targets, owner }], NOWHERE)).slots[0];
+  const stateOf = async (key, options) => (await look(key, options)).state;
+  const purge = (targets, known = NOWHERE) => store.purge(targets, known, DAY);
+
+  function entryWrite(position, { key = newKey(), tags = [], body = randomBytes(64), ttlMs = DAY } = {}) {
+    const stamp = { ...position, targets: ['all', `key:${key}`, ...tags] };
+    return { key, body, ttlMs, value: encodeEntry({ stamp, header: { key }, body }, crc32) };
+  }
+  async function put(options = {}) {
+    const { body, ...write } = entryWrite(options.position ?? (await head()), options);
+    await store.write([write]);
+    return write.key;
+  }
+  const bodyIn = (key, slot) => Buffer.from(decodeEntry(key, slot.value, crc32).body);
+
+  test('gives back every byte value, and an empty body', async () => {
+    for (const body of [Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)), Buffer.alloc(0)]) {
+      const key = await put({ body });
+      expect(bodyIn(key, await look(key))).toEqual(body);
+    }
+  });
+
+  test('holds the largest entry, and a smaller one replaces it whole', async () => {
+    // A text-only front sends a value back in base64 twice over, within its limit of 10 MB.
+    const large = randomBytes((name.includes('text-only') ? 5 : 8) * MB);
+    const key = await put({ body: large });
+    expect(bodyIn(key, await look(key)).equals(large)).toBe(true);
+    await put({ key, body: Buffer.from('small') });
+    expect(bodyIn(key, await look(key)).toString()).toBe('small');
+  });
+
+  test('answers a batch in order, in as many parts as its size needs', async () => {
+    const position = await head();
+    const writes = Array.from({ length: 300 }, () => entryWrite(position, { body: randomBytes(30_000) }));
+    for (const half of [writes.slice(0, 150), writes.slice(150)])
+      await store.write(half.map(({ body, ...rest }) => rest));
+    const lookups = [{ key: newKey() }, ...writes].map(({ key }) => ({ key, targets: ['all'] }));
+    const first = (await store.read(lookups, position)).slots;
+    const rest = (await store.read(lookups.slice(first.length), position)).slots;
+    const [absent, ...slots] = [...first, ...rest];
+    expect([absent, rest.length > 0, slots.length]).toEqual([{ state: 'absent' }, true, 300]);
+    expect(writes.every(({ key, body }, index) => bodyIn(key, slots[index]).equals(body))).toBe(true);
+  });
+
+  test('forgets what has expired or was removed', async () => {
+    const [brief, removed] = [await put({ ttlMs: 100 }), await put()];
+    await store.remove(removed);
+    expect(await stateOf(removed)).toBe('absent');
+    await expect.poll(() => stateOf(brief)).toBe('absent');
+  });
+
+  test('leases a key to one instance, until its entry is written', async () => {
+    const key = newKey();
+    const owners = ['aaaaaaaa-1', 'bbbbbbbb-1', 'cccccccc-1'];
+    const slots = await Promise.all(owners.map((owner) => look(key, { owner })));
+    const winner = owners[slots.findIndex(({ state }) => state === 'leased')];
+    expect(slots.filter(({ owner }) => owner === winner)).toHaveLength(2);
+    expect(await stateOf(key)).toBe('absent');
+    await put({ key });
+    await store.extendLease(key, winner, 0);
+    expect(await stateOf(key, { owner: 'dddddddd-1' })).toBe('value');
+  });
+
+  test('only its owner ends or prolongs a lease', async () => {
+    const key = newKey();
+    const other = { owner: 'bbbbbbbb-1' };
+    await look(key, { owner: 'aaaaaaaa-1' });
+    expect(await stateOf(key, { owner: 'aaaaaaaa-2' })).toBe('leased');
+    await store.extendLease(key, 'aaaaaaaa-1', 0);
+    expect(await stateOf(key, other)).toBe('busy');
+    await store.extendLease(key, 'aaaaaaaa-2', 0);
+    expect(await stateOf(key, other)).toBe('leased');
+    await store.extendLease(key, other.owner, 50);
+    await expect.poll(() => stateOf(key, { owner: 'cccccccc-1' }), { timeout: 3000 }).toBe('leased');
+  });
+
+  test("a purge kills what was stamped before it, by the entry's targets or the reader's", async () => {
+    const before = await head();
+    const [tagged, plain] = [await put({ tags: ['tag:x'] }), await put()];
+    await purge(['tag:x']);
+    const [late, fresh] = [await put({ tags: ['tag:x'], position: before }), await put({ tags: ['tag:x'] })];
+    const states = [tagged, late, plain, fresh].map((key) => stateOf(key));
+    expect(await Promise.all(states)).toEqual(['absent', 'absent', 'value', 'value']);
+    expect(await stateOf(plain, { targets: ['tag:x'] })).toBe('absent');
+    expect(await stateOf(tagged, { owner: 'aaaaaaaa-1' })).toBe('leased');
+  });
+
+  test('a stamp from another log, or from a generation still to come, is void', async () => {
+    const { log, generation } = await head();
+    expect(await stateOf(await put({ position: { log: '7', generation } }))).toBe('absent');
+    expect(await stateOf(await put({ position: { log, generation: generation + 1 } }))).toBe('absent');
+  });
+
+  test('tells a reader what it missed, unless that is too much', async () => {
+    const known = await head();
+    const { generation } = await purge(['tag:y']);
+    expect((await store.read([], known)).news).toEqual({
+      log: known.log,
+      generation,
+      from: known.generation,
+      purged: [['tag:y', generation]],
+    });
+    const many = await purge(names('many', MAX_NEWS), known);
+    expect(many).toMatchObject({ from: many.generation, purged: [] });
+  });
+
+  test('a log that has fallen behind a reader starts again, voiding its entries', async () => {
+    const key = await put();
+    const { log, generation } = await head();
+    expect((await store.read([], { log, generation: generation + 1 })).news.log).not.toBe(log);
+    expect(await stateOf(key)).toBe('absent');
+  });
+
+  test('a sweep erases the dead in steps and spares the living; a purged key needs none', async () => {
+    async function sweepAll() {
+      const steps = [await store.sweep(undefined, NOWHERE)];
+      while (steps.at(-1).cursor) steps.push(await store.sweep(steps.at(-1).cursor, NOWHERE));
+      return { steps: steps.length, erased: steps.reduce((sum, { erased }) => sum + erased, 0) };
+    }
+    await sweepAll();
+    const position = await head();
+    await store.write(Array.from({ length: 2500 }, () => entryWrite(position, { tags: ['tag:old'] })));
+    const [living, byKey] = [await put(), await put()];
+    await purge(['tag:old', `key:${byKey}`]);
+    expect(await sweepAll()).toEqual({ erased: 2500, steps: expect.toSatisfy((steps) => steps >= 3) });
+    expect(await stateOf(living)).toBe('value');
+  });
+
+  test('records past their time fold away, and what they killed stays dead', async () => {
+    const [killed, bystander] = [await put({ tags: ['tag:aged'] }), await put()];
+    const aged = await purge(['tag:aged']);
+    await expect.poll(() => Date.now() > aged.generation + 50).toBe(true);
+    const between = await put();
+    await store.purge(['tag:other'], NOWHERE, 50);
+    expect(await Promise.all([killed, bystander, between].map((key) => stateOf(key)))).toEqual([
+      'absent',
+      'absent',
+      'value',
+    ]);
+  });
+
+  test('past its cap the log folds its oldest records, and no others', async () => {
+    const rounds = MAX_LOG_RECORDS / 10_000;
+    await purge(['tag:start']);
+    const older = await put();
+    await purge(names('round0', 10_000));
+    const newer = await put();
+    for (let round = 1; round < rounds; round++) await purge(names(`round${round}`, 10_000));
+    expect(await stateOf(older)).toBe('value');
+    await purge(['tag:one-more']);
+    expect([await stateOf(older), await stateOf(newer)]).toEqual(['absent', 'value']);
+  });
+});

@@ -1,0 +1,36 @@
+import { crc32 } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { decodeEntry, encodeEntry } from '../../src/store/entry.ts';
+import { toTextForm } from '../../src/store/stamp.ts';
+
+const entry = {
+  stamp: { log: '12', generation: 34, targets: ['all', 'key:k', 'tag:a%20b'] },
+  header: { key: 'k', status: 200, headers: { 'content-type': 'é' }, createdAt: 1, expiresAt: 2, cost: { ms: 3 } },
+  body: new Uint8Array([0, 10, 255]),
+};
+const decode = (value, key = 'k') => decodeEntry(key, new Uint8Array(value), crc32);
+
+// What users have stored must open in every later release. These bytes are never edited: a new format adds its own.
+const FORMAT_1 = Buffer.concat([
+  Buffer.from('reprise1 b 12 34 all key:k tag:a%20b\n10559430 '),
+  Buffer.from('{"key":"k","status":200,"headers":{"content-type":"é"},"createdAt":1,"expiresAt":2,"cost":{"ms":3}}\n'),
+  entry.body,
+]);
+
+test('format 1 is written and read, as bytes and as text', () => {
+  expect(Buffer.from(encodeEntry(entry, crc32)).toString('latin1')).toBe(FORMAT_1.toString('latin1'));
+  expect(decode(FORMAT_1)).toEqual(entry);
+  expect(decode(Buffer.from(toTextForm(FORMAT_1)))).toEqual(entry);
+});
+
+test('no flipped bit and no cut goes unnoticed', () => {
+  for (let at = 0; at < FORMAT_1.length; at++) {
+    expect(decode(FORMAT_1.subarray(0, at))).toBe('damaged');
+    for (let bit = 0; bit < 8; bit++) expect(decode(FORMAT_1.with(at, FORMAT_1[at] ^ (1 << bit)))).toBeTypeOf('string');
+  }
+});
+
+test('an entry under another key is damaged, and a later format is not', () => {
+  expect(decode(FORMAT_1, 'other')).toBe('damaged');
+  expect(decode(Buffer.from('reprise2 anything'))).toBe('newer');
+});

@@ -1,0 +1,70 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { keyOf } from './keying.ts';
+
+const SEEDED = { seed: 20270102, numRuns: 300 };
+
+// No name here is excluded or is `properties`; the prefix also keeps integer-like names out.
+const name = fc.string({ unit: 'grapheme', maxLength: 4 }).map((text) => `k${text}`);
+const leaf = fc.oneof(fc.constant(null), fc.boolean(), fc.integer(), fc.string({ unit: 'grapheme' }));
+const { value } = fc.letrec((tie) => ({
+  value: fc.oneof({ maxDepth: 3 }, leaf, fc.array(tie('value'), { maxLength: 3 }), tie('object')),
+  object: fc.dictionary(name, tie('value'), { minKeys: 1, maxKeys: 4, noNullPrototype: true }),
+}));
+const body = fc.record({ messages: value, options: value }, { noNullPrototype: true });
+const choices = fc.infiniteStream(fc.nat(1000));
+
+/** The same value, written with other order, spacing, escapes and number forms, and with excluded fields added. */
+function respell(json, roll, inContent = false) {
+  const space = () => ['', ' ', '\r\n', '\t'][roll() % 4];
+  if (typeof json === 'number') return [`${json}`, `${json}.0`, `${json}e0`][roll() % 3];
+  if (typeof json === 'string' && roll() % 2) {
+    return `"${json.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)}"`;
+  }
+  if (typeof json !== 'object' || json === null) return JSON.stringify(json);
+  if (Array.isArray(json)) return `[${json.map((item) => space() + respell(item, roll, inContent)).join(',')}]`;
+  const members = Object.entries(json).map(
+    ([key, member]) => `${respell(key, roll)}${space()}:${respell(member, roll, inContent || key === 'messages')}`,
+  );
+  if (!inContent && roll() % 2) members.push(`"request_id":${roll()}000000000000000000001`.replace(':0', ':1'));
+  const shuffled = members.map((member) => [roll(), member]).sort(([a], [b]) => a - b);
+  return `{${shuffled.map(([, member]) => member).join(`,${space()}`)}${space()}}`;
+}
+
+/** A copy that differs in one place. */
+function altered(json, roll) {
+  const keys = typeof json === 'object' && json !== null ? Object.keys(json) : [];
+  if (keys.length === 0) return [[json], { was: json }, `${JSON.stringify(json)}.`][roll() % 3];
+  const copy = structuredClone(json);
+  const key = keys[roll() % keys.length];
+  const change = roll() % 5;
+  if (change === 0 && Array.isArray(copy)) copy.push(null);
+  else if (change === 0) copy.x_new = null;
+  else if (change === 1 && !Array.isArray(copy)) delete copy[key];
+  else copy[key] = altered(copy[key], roll);
+  return copy;
+}
+
+test('reordering, reformatting and excluded fields keep the key', () =>
+  fc.assert(
+    fc.asyncProperty(body, choices, async (json, stream) => {
+      expect(await keyOf(respell(json, () => stream.next().value))).toBe(await keyOf(json));
+    }),
+    SEEDED,
+  ));
+
+test('any other change alters it', () =>
+  fc.assert(
+    fc.asyncProperty(body, choices, async (json, stream) => {
+      expect(await keyOf(altered(json, () => stream.next().value))).not.toBe(await keyOf(json));
+    }),
+    SEEDED,
+  ));
+
+test('two different integers never share a key, however long', () =>
+  fc.assert(
+    fc.asyncProperty(fc.bigInt(-(10n ** 30n), 10n ** 30n), fc.bigInt(1n, 1000n), async (seed, step) => {
+      expect(await keyOf(`{"seed":${seed}}`)).not.toBe(await keyOf(`{"seed":${seed + step}}`));
+    }),
+    SEEDED,
+  ));
