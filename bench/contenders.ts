@@ -1,0 +1,79 @@
+// The command that starts each contender. `base` is what comes before an API's own path.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ADMIN_TOKEN, REPRISE_BIN, settingsFor } from '../test/support/hosts.ts';
+import { projectRoot } from '../test/support/processes.ts';
+import { workerBundle } from '../test/support/worker-bundle.ts';
+import { workerdCommand } from '../test/support/workerd.ts';
+import { missing } from './machine.ts';
+import { completion, newLabel, question } from './prompts.ts';
+
+export const BUN = join(projectRoot, 'node_modules/.bin/bun');
+
+export const variables = ({ provider, settings, store }) => ({
+  REPRISE: JSON.stringify(settingsFor(provider.url, settings)),
+  ADMIN_TOKEN,
+  ...store?.env,
+});
+
+export function njsModule() {
+  const modules = /--modules-path=(\S+)/.exec(spawnSync('nginx', ['-V'], { encoding: 'utf8' }).stderr)?.[1];
+  const path = `${modules}/ngx_http_js_module.so`;
+  if (!existsSync(path)) throw missing('nginx', 'nginx with its njs module');
+  return path;
+}
+
+/** The ceiling: a handler that reads the body and answers. One module serves both runtimes. */
+function emptyHandler({ folder }, listening = {}) {
+  const path = join(folder, 'ceiling.js');
+  writeFileSync(
+    path,
+    `export default {
+      ...${JSON.stringify(listening)},
+      async fetch(request) {
+        await request.arrayBuffer();
+        const headers = { 'content-type': 'application/json' };
+        return new Response(${JSON.stringify(completion(0, question(newLabel())))}, { headers });
+      },
+    };`,
+  );
+  return path;
+}
+
+export const CONTENDERS = {
+  server: (place) => ({
+    command: [process.execPath, REPRISE_BIN, 'serve', '--port', `${place.port}`, '--data', place.folder],
+    env: variables(place),
+    base: '/openai',
+  }),
+
+  async worker(place) {
+    const bindings = { vars: variables(place), durableObjects: { STORE: 'EmbeddedStore' } };
+    const inspector = place.inspectorPort ? ['--inspector-addr', `127.0.0.1:${place.inspectorPort}`] : [];
+    const command = workerdCommand({ ...place, ...bindings, bundle: await workerBundle() });
+    return { command: [...command, ...inspector], base: '/openai' };
+  },
+
+  nginx({ port, provider }) {
+    const folder = mkdtempSync('/dev/shm/reprise-');
+    process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+    // Started by root, nginx does its work as another user.
+    chmodSync(folder, 0o755);
+    const values = { port, provider: new URL(provider.url).host, module: njsModule() };
+    const template = readFileSync(join(import.meta.dirname, 'peer/nginx.conf'), 'utf8');
+    writeFileSync(
+      join(folder, 'nginx.conf'),
+      template.replace(/{{(\w+)}}/g, (_, name) => values[name]),
+    );
+    copyFileSync(join(import.meta.dirname, 'peer/key.js'), join(folder, 'key.js'));
+    return { command: ['nginx', '-p', folder, '-c', 'nginx.conf', '-e', 'stderr'] };
+  },
+
+  'empty Bun': (place) => ({
+    command: [BUN, emptyHandler(place, { hostname: '127.0.0.1', port: place.port, development: false })],
+    isCeiling: true,
+  }),
+
+  'empty Worker': (place) => ({ command: workerdCommand({ ...place, bundle: emptyHandler(place) }), isCeiling: true }),
+};

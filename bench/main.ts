@@ -1,0 +1,85 @@
+import { writeFileSync } from 'node:fs';
+import { cpus, totalmem } from 'node:os';
+import { resolve } from 'node:path';
+import { Argument, Command, InvalidArgumentError } from 'commander';
+import { scratchFolder } from '../test/support/scratch.ts';
+import { throughput } from './cases/throughput.ts';
+import { chart } from './chart.ts';
+import { Invalid } from './client.ts';
+import { cores, MB, Missing, takeCores } from './machine.ts';
+import { report } from './report.ts';
+import { Rig } from './rig.ts';
+
+/** A case is `{ title, prepare?, run(rig, options) }`, and `run` gives what `report` prints. */
+const GROUPS = {
+  table: { ...throughput },
+  throughput,
+};
+const CASES = Object.assign({}, ...Object.values(GROUPS));
+
+function wholeNumber(written) {
+  if (/^[1-9]\d*$/.test(written)) return Number(written);
+  throw new InvalidArgumentError('Use a whole number from 1.');
+}
+
+/** npm runs a script in the package's folder, wherever it was called from. */
+const outputFile = (written) => resolve(process.env.INIT_CWD ?? '', written);
+
+const groupList = Object.entries(GROUPS).map(([name, cases]) => `  ${name}: ${Object.keys(cases).join(', ')}`);
+const program = new Command('npm run bench --')
+  .description('Measures Reprise on one core, with the load, the mock provider and Redis on another.')
+  .addArgument(new Argument('[names...]', 'cases or groups').default(['table'], 'table'))
+  .option('--rounds <number>', 'rounds to take the median of', wholeNumber, 3)
+  .option('--seconds <number>', 'length of a round (10), or of steady (120), soak and silence (600)', wholeNumber)
+  .option('--json <file>', 'write every figure to a file', outputFile)
+  .option('--chart <file.svg>', 'draw the throughput ratios against their targets', outputFile)
+  .addHelpText('after', `\nGroups and their cases:\n${groupList.join('\n')}`)
+  .parse();
+const options = program.opts();
+
+const names = new Set(
+  program.processedArgs[0].flatMap((name) => (Object.hasOwn(GROUPS, name) ? Object.keys(GROUPS[name]) : name)),
+);
+for (const name of names)
+  if (!Object.hasOwn(CASES, name)) program.error(`There is no case or group "${name}". See --help.`);
+if (options.chart && ![...names].some((name) => name in throughput)) program.error('--chart needs a throughput case.');
+
+// Debian keeps nginx off an ordinary user's PATH.
+process.env.PATH += ':/usr/sbin';
+try {
+  takeCores();
+  for (const name of names) CASES[name].prepare?.();
+} catch (error) {
+  if (error instanceof Missing) program.error(error.message);
+  throw error;
+}
+
+// Every scratch folder goes inside this one, so that an interrupted run leaves nothing behind.
+const scratch = scratchFolder();
+process.env.TMPDIR = scratch.path;
+process.on('exit', scratch.remove);
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
+
+async function attempt({ run }) {
+  await using rig = await Rig.start();
+  try {
+    return await run(rig, options);
+  } catch (error) {
+    process.exitCode = 1;
+    return { failure: error instanceof Invalid ? error.message : error.stack };
+  }
+}
+
+const machine = { cpu: cpus()[0].model, memoryMb: Math.round(totalmem() / MB), node: process.version, cores };
+console.log(`${machine.cpu}: contender on core ${cores.contender}, load on core ${cores.load}`);
+const results = [];
+for (const name of names) {
+  const { title } = CASES[name];
+  console.log(`\n${title} [${name}]`);
+  results.push({ name, title, ...(await attempt(CASES[name])) });
+  console.log(report(results.at(-1)));
+  const { rounds, seconds } = options;
+  if (options.json) writeFileSync(options.json, `${JSON.stringify({ machine, rounds, seconds, results }, null, 2)}\n`);
+}
+if (options.chart) writeFileSync(options.chart, chart(results));
+process.exit();
