@@ -15,8 +15,13 @@ function replyOf(response, chunks) {
     get text() {
       return bytes.toString();
     },
+    /** Undefined if the body is not JSON. */
     get json() {
-      return JSON.parse(bytes);
+      try {
+        return JSON.parse(bytes);
+      } catch {
+        return undefined;
+      }
     },
   };
 }

@@ -41,7 +41,7 @@ function commandInPath({ url, method, bytes }) {
 
 /**
  * `textOnly` makes it act like serverless-redis-http, which has neither path commands nor resp2.
- * `requests` lists each round trip as `{ path, commands, size, status }`.
+ * `requests` lists each round trip as `{ path, commands, size, error }`.
  */
 export async function startUpstash(redis, { token = 'stand-in-token', textOnly = false } = {}) {
   const client = await connectRedis(redis.url, { disableOfflineQueue: true });
@@ -109,7 +109,7 @@ export async function startUpstash(redis, { token = 'stand-in-token', textOnly =
 
   const server = await serveOnLoopback(async ({ method, url, headers, socket }, bytes, response) => {
     if (isCut) return socket.destroy();
-    const record = { path: url, commands: [], size: bytes.length, status: undefined };
+    const record = { path: url, commands: [], size: bytes.length, error: undefined };
     requests.push(record);
     try {
       const reply = await router.fetch({ method, url: server.url + url, headers, bytes, record });
@@ -119,10 +119,10 @@ export async function startUpstash(redis, { token = 'stand-in-token', textOnly =
       if (!textOnly) response.setHeader('upstash-sync-token', requests.length);
       response.end(body);
     } catch (error) {
+      record.error = error.message;
       response.writeHead(error.status ?? 400, { 'content-type': 'application/json' });
       response.end(JSON.stringify({ error: error.message }));
     }
-    record.status = response.statusCode;
   });
 
   return {

@@ -1,0 +1,47 @@
+// Real provider exchanges, one JSON file each, from the folder that RECORDINGS_DIR names.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { send } from '../support/client.ts';
+import { post } from './calls.ts';
+import { expectBypassed, expectNotStored, expectStored } from './expectations.ts';
+import { HOSTS, useStack } from './stack.ts';
+
+const folder = process.env.RECORDINGS_DIR;
+const names = folder ? readdirSync(folder).filter((name) => name.endsWith('.json')) : [];
+
+/** Embeddings are kept per input, so a hit has the same values but need not have the same bytes. */
+async function expectSameVectors({ host, provider }, call) {
+  const replies = [await send(host, call), await send(host, call)];
+  expect(replies.map(({ cache }) => cache)).toEqual(['MISS', 'HIT']);
+  expect(provider.calls).toHaveLength(1);
+  const { data, model, usage } = JSON.parse(provider.calls[0].reply);
+  for (const reply of replies) expect(reply.json).toMatchObject({ data, model, usage });
+  return replies;
+}
+
+const CHECKS = {
+  stored: expectStored,
+  'not-found': expectStored,
+  'not-stored': expectNotStored,
+  bypass: expectBypassed,
+};
+
+describe.skipIf(!folder).each(HOSTS)('recordings on the %s', (kind) => {
+  const stack = useStack(kind);
+
+  test('the folder holds recordings', () => expect(names).not.toEqual([]));
+
+  test.each(names)('%s', async (name) => {
+    const recording = JSON.parse(readFileSync(join(folder, name), 'utf8'));
+    const { provider, path, request, status, contentType, body } = recording;
+    stack.provider.always({ status, headers: { 'content-type': contentType }, chunks: [body] });
+    const call = post(`/${provider}${path}`, request);
+    call.headers['x-cache-namespace'] = name;
+
+    const isVectors = path.endsWith('/embeddings') && recording.expect === 'stored';
+    const replies = await (isVectors ? expectSameVectors : CHECKS[recording.expect])(stack, call);
+    expect(replies.map((reply) => reply.status)).toEqual([status, status]);
+    expect(stack.provider.calls[0]).toMatchObject({ path, json: request });
+  });
+});
