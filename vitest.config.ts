@@ -10,7 +10,15 @@ export default defineConfig({
     // The end-to-end files mostly wait on other processes, so even a small machine runs several at once.
     maxWorkers: 3,
     projects: [
-      { test: { name: 'core', include: ['test/**/*.test.ts'], exclude: ['test/{e2e,browser}/**'], setupFiles, ...limits } },
+      {
+        test: {
+          name: 'core',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/{e2e,browser}/**'],
+          setupFiles,
+          ...limits,
+        },
+      },
       { test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'], globalSetup, ...limits } },
       { test: { name: 'browser', include: ['test/browser/**/*.test.ts'], globalSetup, ...limits } },
     ],
