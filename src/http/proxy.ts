@@ -36,7 +36,7 @@ export async function proxy(cache: Cache, request: Request): Promise<Response> {
   return respond(outcome, call.directives);
 }
 
-function faultOutcome(fault: Fault, call: Call): Outcome {
+export function faultOutcome(fault: Fault, call: Call): Outcome {
   const { status, key } = fault;
   const reply = { status, headers: { 'content-type': 'application/json' }, body: toBytes(errorBody(fault, call.api)) };
   return key || fault.code === 'cache_miss'

@@ -7,6 +7,8 @@ import { relayedHeaders } from './reply-headers.ts';
 
 export type Body = Bytes | ReadableStream<Uint8Array> | null;
 
+export type Network = Pick<Host, 'fetch' | 'decodes'>;
+
 export interface ProviderReply {
   status: number;
   /** Ready to pass on to the caller. */
@@ -17,7 +19,7 @@ export interface ProviderReply {
 }
 
 /** Calls the provider once: no retry, and no redirect, which would carry the caller's key to another host. */
-export async function forward(host: Host, call: Call, body: Body, signal?: AbortSignal): Promise<ProviderReply> {
+export async function forward(host: Network, call: Call, body: Body, signal?: AbortSignal): Promise<ProviderReply> {
   const { provider, path, query } = call;
   const headers = [...call.headers];
   headers.push(['accept-encoding', call.request.headers.has('range') ? 'identity' : 'gzip, br']);
