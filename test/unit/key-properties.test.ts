@@ -12,7 +12,12 @@ const { value } = fc.letrec((tie) => ({
   object: fc.dictionary(name, tie('value'), { minKeys: 1, maxKeys: 4, noNullPrototype: true }),
 }));
 const body = fc.record({ messages: value, options: value }, { noNullPrototype: true });
-const choices = fc.infiniteStream(fc.nat(1000));
+const choices = fc.array(fc.nat(1000), { minLength: 97, maxLength: 97 });
+
+function inTurn(numbers) {
+  let turn = 0;
+  return () => numbers[turn++ % numbers.length];
+}
 
 /** The same value, written with other order, spacing, escapes and number forms, and with excluded fields added. */
 function respell(json, roll, inContent = false) {
@@ -26,7 +31,7 @@ function respell(json, roll, inContent = false) {
   const members = Object.entries(json).map(
     ([key, member]) => `${respell(key, roll)}${space()}:${respell(member, roll, inContent || key === 'messages')}`,
   );
-  if (!inContent && roll() % 2) members.push(`"request_id":${roll()}000000000000000000001`.replace(':0', ':1'));
+  if (!inContent && roll() % 2) members.push(`"request_id":1${roll()}000000000000000000001`);
   const shuffled = members.map((member) => [roll(), member]).sort(([a], [b]) => a - b);
   return `{${shuffled.map(([, member]) => member).join(`,${space()}`)}${space()}}`;
 }
@@ -47,16 +52,16 @@ function altered(json, roll) {
 
 test('reordering, reformatting and excluded fields keep the key', () =>
   fc.assert(
-    fc.asyncProperty(body, choices, async (json, stream) => {
-      expect(await keyOf(respell(json, () => stream.next().value))).toBe(await keyOf(json));
+    fc.asyncProperty(body, choices, async (json, numbers) => {
+      expect(await keyOf(respell(json, inTurn(numbers)))).toBe(await keyOf(json));
     }),
     SEEDED,
   ));
 
 test('any other change alters it', () =>
   fc.assert(
-    fc.asyncProperty(body, choices, async (json, stream) => {
-      expect(await keyOf(altered(json, () => stream.next().value))).not.toBe(await keyOf(json));
+    fc.asyncProperty(body, choices, async (json, numbers) => {
+      expect(await keyOf(altered(json, inTurn(numbers)))).not.toBe(await keyOf(json));
     }),
     SEEDED,
   ));
