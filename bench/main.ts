@@ -3,7 +3,19 @@ import { cpus, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { scratchFolder } from '../test/support/scratch.ts';
+import { buffers } from './cases/buffers.ts';
+import { embeddingsHit } from './cases/embeddings-hit.ts';
+import { footprint } from './cases/footprint.ts';
+import { keyTime } from './cases/key-time.ts';
+import { miss } from './cases/miss.ts';
+import { silence } from './cases/silence.ts';
+import { soak } from './cases/soak.ts';
+import { steady } from './cases/steady.ts';
 import { throughput } from './cases/throughput.ts';
+import { tools } from './cases/tools.ts';
+import { upload } from './cases/upload.ts';
+import { width } from './cases/width.ts';
+import { workerCpu } from './cases/worker-cpu.ts';
 import { chart } from './chart.ts';
 import { Invalid } from './client.ts';
 import { cores, MB, Missing, takeCores } from './machine.ts';
@@ -12,8 +24,13 @@ import { Rig } from './rig.ts';
 
 /** A case is `{ title, prepare?, run(rig, options) }`, and `run` gives what `report` prints. */
 const GROUPS = {
-  table: { ...throughput },
+  table: { ...throughput, miss, 'worker-cpu': workerCpu, footprint },
   throughput,
+  width: { ...width, 'key-time': keyTime, upload, 'embeddings-hit': embeddingsHit, ...tools },
+  buffers,
+  steady: { 'steady-server': steady('server'), 'steady-worker': steady('worker') },
+  soak: { 'soak-server': soak('server'), 'soak-worker': soak('worker') },
+  silence: { silence },
 };
 const CASES = Object.assign({}, ...Object.values(GROUPS));
 

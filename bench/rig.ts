@@ -10,7 +10,13 @@ import { BUN, CONTENDERS } from './contenders.ts';
 import { pinned } from './machine.ts';
 
 /** Each host with the Redis that its users would give it. */
-export const SHARED_STORE = { server: 'redis', worker: 'upstash' };
+const SHARED_STORE = { server: 'redis', worker: 'upstash' };
+
+export const HOSTS = Object.entries(SHARED_STORE);
+export const SETUPS = HOSTS.flatMap(([name, store]) => [
+  [name, 'sqlite'],
+  [name, store],
+]);
 
 function isListening(port) {
   const socket = connect(port, '127.0.0.1');
@@ -26,6 +32,11 @@ export class Rig extends AsyncDisposableStack {
     const url = await rig.#runOnBun('provider.ts');
     rig.provider = { url, base: url, calls: async () => Number((await send(`${url}/calls`)).bytes) };
     return rig;
+  }
+
+  /** A rig on the same provider, for processes that should end sooner. */
+  branch() {
+    return Object.assign(new Rig(), { provider: this.provider });
   }
 
   folder() {

@@ -44,8 +44,10 @@ async function embeddings(request) {
   return Response.json(embeddingsFor(await request.json()));
 }
 
+/** While it waits it reads nothing, so the sender must hold back. */
 async function upload(request) {
   calls++;
+  await Bun.sleep(Number(new URL(request.url).searchParams.get('waitMs')));
   let bytes = 0;
   for await (const chunk of request.body) bytes += chunk.length;
   return Response.json({ object: 'file', bytes });
