@@ -1,6 +1,7 @@
 import type { Tier } from '../events.ts';
 import type { Host } from '../host.ts';
 import type { Entry } from '../store/entry.ts';
+import type { Claim } from './buffers.ts';
 import type { Lease } from './lease.ts';
 import type { Proof } from './mirror.ts';
 import { BEAT_MS, Pulse } from './pulse.ts';
@@ -35,6 +36,7 @@ export class Flight {
   calling?: { proof: Proof } | { proof?: undefined; targets: readonly string[]; mirrorVersion: string };
   result?: FlightResult;
   lease?: Lease;
+  claim?: Claim;
   /** How many followers have read the stream. */
   streamFollowers = 0;
   /** Resolves when the provider call should stop. The leader acts on it, as only it may touch its own I/O. */
@@ -81,6 +83,7 @@ export class Flight {
     if (!this.result) this.settle({ kind: 'nothing' });
     this.lease?.release();
     this.lease = undefined;
+    this.claim?.release();
     this.#ended();
   }
 

@@ -11,6 +11,8 @@ import type { Finding } from './tiers.ts';
 /** Opens a flight, and answers from the store or else from the provider. */
 export async function lead(cache: Cache, ask: Ask, standing: Standing): Promise<Outcome> {
   const flight = cache.flights.open(ask.key, standing.shared);
+  flight.claim = ask.claim;
+  ask.claim = undefined;
   try {
     return await (ask.batch
       ? leadBatch(cache, ask, ask.batch, flight, standing)

@@ -28,6 +28,7 @@ export async function serve(cache: Cache, call: Call): Promise<Outcome> {
   if (call.directives.noStore) return bypass(host, call, 'no-store', unreadBody(call));
 
   const claim = cache.buffers.claim();
+  let ask: Ask | undefined;
   let key: string | undefined;
   try {
     const bytes = await readBody(call, claim);
@@ -36,7 +37,7 @@ export async function serve(cache: Cache, call: Call): Promise<Outcome> {
     const identity = await cache.identifier.identify(call, api, bytes);
     if (typeof identity === 'string') return await bypass(host, call, identity, body);
 
-    const ask = toAsk(call, api, bytes, identity);
+    ask = toAsk(call, api, bytes, claim, identity);
     const reason = reachObjection(call, ask.traits) ?? (purges.owesAny(ask.targets) ? 'purge-pending' : undefined);
     if (reason) return { ...(await bypass(host, call, reason, body)), model: ask.traits.model };
     key = ask.key;
@@ -45,7 +46,7 @@ export async function serve(cache: Cache, call: Call): Promise<Outcome> {
     if (error instanceof Fault) error.key = key;
     throw error;
   } finally {
-    claim.release();
+    (ask ? ask.claim : claim)?.release();
   }
 }
 

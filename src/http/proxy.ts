@@ -1,9 +1,11 @@
 import { toBytes } from '../bytes.ts';
 import type { Cache } from '../cache/cache.ts';
 import type { Outcome } from '../cache/outcome.ts';
+import { statedLength } from '../cache/request-body.ts';
 import { serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import type { Fault } from '../fault.ts';
+import { discard } from './discard.ts';
 import { errorBody, toFault } from './errors.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
@@ -19,6 +21,7 @@ export async function proxy(cache: Cache, request: Request): Promise<Response> {
     if (config.members.length > 0) admit(call, config.members);
     outcome = await serve(cache, call);
   } catch (error) {
+    await discard(request.body, statedLength(request));
     outcome = faultOutcome(toFault(error, host.log), call);
   }
   cache.report({

@@ -22,5 +22,7 @@ export function relayedHeaders(received: Headers, decodes: readonly string[]): H
     const undone = name === 'content-encoding' && (value === 'identity' || decodes.includes(value.toLowerCase()));
     if (!undone && !NOT_RELAYED.test(name)) headers.append(name, value);
   });
+  // A page from upstream would otherwise run on our origin, beside the dashboard and its token.
+  if (/html|xml/i.test(headers.get('content-type') ?? '')) headers.append('content-security-policy', 'sandbox');
   return headers;
 }
