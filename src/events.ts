@@ -31,8 +31,8 @@ export type CacheEvent =
   | { type: 'provider-call'; provider: string; model: string; status: number; cost: Cost; notStored?: NotStoredReason }
   /** A caller got an answer, or part of one, that it would otherwise have paid for. */
   | { type: 'saved'; provider: string; model: string; cost: Cost }
-  /** A keyed request found nothing and is going to the provider. */
-  | { type: 'miss'; call: Call; key: string; model: string; bytes: Uint8Array }
+  /** A keyed request found nothing, and its provider call has ended. `stored`: with an answer that is kept. */
+  | { type: 'miss'; call: Call; key: string; model: string; bytes: Uint8Array; cost: Cost; stored: boolean }
   | { type: 'store-call'; ms: number; failed: boolean }
   | { type: 'write-skipped'; entries: number }
   | { type: 'eviction' }

@@ -56,8 +56,7 @@ export class Fill {
   }
 
   async send(body: Bytes): Promise<ProviderReply> {
-    const { call, key, traits, bytes } = this.ask;
-    this.cache.report({ type: 'miss', call, key, model: traits.model, bytes });
+    const { call } = this.ask;
     try {
       return await forward(this.cache.host, call, call.method === 'GET' ? null : body, this.#abort.signal);
     } catch (error) {
@@ -74,6 +73,8 @@ export class Fill {
     const { model } = this.ask.traits;
     notStored ??= this.stamp && !this.#finding.foreign ? undefined : 'store-unavailable';
     report({ type: 'provider-call', provider, model, status, cost, notStored });
+    const { call, key, bytes } = this.ask;
+    report({ type: 'miss', call, key, model, bytes, cost, stored: status === 200 && !notStored });
     if (usage || !notStored) {
       for (let count = this.flight.streamFollowers; count > 0; count--)
         report({ type: 'saved', provider, model, cost });

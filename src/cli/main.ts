@@ -2,9 +2,12 @@ import { Command, CommanderError } from 'commander';
 import { ConfigMistake } from '../config/mistake.ts';
 import { StartError } from '../server/start-error.ts';
 import { VERSION } from '../version.ts';
+import { cassetteCommands } from './cassettes.ts';
+import { explainCommand } from './explain.ts';
 import { FAILED, Failure, MISUSED } from './failure.ts';
 import { purgeCommand } from './purge.ts';
 import { serveCommand } from './serve.ts';
+import { statsCommand } from './stats.ts';
 
 const program = new Command('reprise')
   .description('A caching proxy for LLM APIs.')
@@ -12,7 +15,8 @@ const program = new Command('reprise')
   .enablePositionalOptions()
   .addHelpText('afterAll', '\nExit codes: 0 done, 1 failed, 2 a mistake in the command or the configuration.')
   .exitOverride();
-for (const command of [serveCommand, purgeCommand]) program.addCommand(command.exitOverride());
+for (const command of [serveCommand, purgeCommand, statsCommand, explainCommand, ...cassetteCommands])
+  program.addCommand(command.exitOverride());
 
 try {
   await program.parseAsync();

@@ -14,6 +14,9 @@ export interface Route {
   success?: { field: string; values: unknown[] };
 }
 
+/** US dollars per million tokens. */
+export type Price = Settings['providers'][string]['prices'][string];
+
 export interface Provider {
   name: string;
   /** Without a trailing slash. */
@@ -27,6 +30,8 @@ export interface Provider {
   /** The team's key, sent in place of a proxy token. */
   apiKey?: string;
   routes: Route[];
+  /** By model, in lower case. They come before the price table. */
+  prices: Map<string, Price>;
 }
 
 export interface Config {
@@ -107,6 +112,7 @@ function toProvider(name: string, all: Settings, env: Environment): Provider {
     cacheToolCalls: settings['cache-tool-calls'],
     apiKey: teamKey(name, settings['api-key-env'], env),
     routes: settings.routes.map(({ path, ...route }) => ({ ...route, pattern: toPattern(path) })),
+    prices: new Map(Object.entries(settings.prices).map(([model, price]) => [model.trim().toLowerCase(), price])),
   };
 }
 

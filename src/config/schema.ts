@@ -60,6 +60,15 @@ const route = table({
   ),
 );
 
+const perMillion = 'Use US dollars per million tokens, without quotes, such as 2.5';
+const dollars = z.number(perMillion).check(z.nonnegative(perMillion));
+const price = table({
+  input: dollars,
+  output: dollars,
+  'cache-read': z.optional(dollars),
+  'cache-write': z.optional(dollars),
+});
+
 const provider = table({
   'base-url': baseUrl,
   'ttl-minutes': z._default(minutes, 120),
@@ -74,6 +83,10 @@ const provider = table({
     ),
   ),
   routes: z._default(listOf(route, '[{ methods = ["GET"], path = "/products*" }]'), []),
+  prices: z._default(
+    z.record(z.string(), price, 'Use a table, such as { "my-model" = { input = 1, output = 4 } }'),
+    {},
+  ),
 });
 
 const origin = text(

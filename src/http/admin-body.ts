@@ -5,16 +5,23 @@ import { Fault } from '../fault.ts';
 import { parseJson } from '../json.ts';
 import { MB } from '../limits.ts';
 import { readWhile } from '../upstream/streams.ts';
+import { discard } from './discard.ts';
 
 export const invalidRequest = (message: string) => new Fault(400, 'invalid_request', message);
 
 /** Reads and checks the JSON body of an admin request. The schema's messages are the fixes. */
-export async function readAdminBody<T>(request: Request, schema: z.ZodMiniType<T>, maxBytes: number): Promise<T> {
+export async function readAdminBody<T>(
+  request: Request,
+  schema: z.ZodMiniType<T>,
+  maxBytes: number,
+  parse = parseJson,
+): Promise<T> {
   const bytes = request.body ? await readWhile(request.body, (_chunk, total) => total <= maxBytes) : new Uint8Array();
   if (!(bytes instanceof Uint8Array)) {
+    await discard(bytes);
     throw new Fault(413, 'request_too_large', `The body is over the limit of ${maxBytes / MB} MB.`);
   }
-  const value = parseJson(toText(bytes));
+  const value = parse(toText(bytes));
   if (value === undefined) throw invalidRequest(`The body is ${bytes.length === 0 ? 'empty' : 'not valid JSON'}.`);
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;

@@ -1,17 +1,22 @@
 import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import type { Cache } from '../cache/cache.ts';
+import { statedLength } from '../cache/request-body.ts';
 import { Fault } from '../fault.ts';
+import type { Insight } from '../insight/insight.ts';
 import { VERSION } from '../version.ts';
 import { requireAdmin } from './admin-access.ts';
 import { baseUrls } from './base-urls.ts';
+import { discard } from './discard.ts';
 import { errorResponse, toFault } from './errors.ts';
+import { addInsightRoutes } from './insight-routes.ts';
 import { proxy } from './proxy.ts';
 import { purge } from './purge.ts';
 
 const EXPOSED_HEADERS = ['x-cache-status', 'cache-status', 'x-cache-key', 'age', 'retry-after', 'x-request-id'];
 
-export function createApp(cache: Cache): Hono {
+/** Without `insight` there are no metrics, statistics or dashboard. */
+export function createApp(cache: Cache, insight?: Insight): Hono {
   const { config, host } = cache;
   const app = new Hono({ strict: false });
   const admin = requireAdmin(config.adminToken);
@@ -32,11 +37,15 @@ export function createApp(cache: Cache): Hono {
   });
 
   app.post('/_admin/purge', admin, async (context) => context.json(await purge(cache, context.req.raw)));
+  if (insight) addInsightRoutes(app, insight, admin);
   app.all('/_admin/*', () => {
     throw new Fault(404, 'unknown_route', 'There is no such admin route, or it takes another method.');
   });
 
   app.all('*', (context) => proxy(cache, context.req.raw));
-  app.onError((error) => errorResponse(toFault(error, host.log)));
+  app.onError(async (error, { req }) => {
+    await discard(req.raw.body, statedLength(req.raw));
+    return errorResponse(toFault(error, host.log));
+  });
   return app;
 }

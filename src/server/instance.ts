@@ -1,6 +1,7 @@
-import { type Cache, createCache } from '../cache/cache.ts';
+import type { Cache } from '../cache/cache.ts';
 import type { Config } from '../config/config.ts';
 import { createApp } from '../http/app.ts';
+import { Insight } from '../insight/insight.ts';
 import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
 import { openStore } from './open-store.ts';
@@ -17,31 +18,43 @@ export interface InstanceOptions extends Listening {
 export interface Instance {
   cache: Cache;
   port: number;
-  /** Stops listening, then finishes open requests and pending writes, for `DRAIN_MS` at most. */
+  /** Stops listening, then finishes open requests, pending writes and counts, for `DRAIN_MS` at most. */
   drain(): Promise<void>;
 }
 
 /** One process's cache, listening. */
 export async function startInstance(config: Config, options: InstanceOptions): Promise<Instance> {
-  const { store, subscribe, close } = await openStore(config, options.data);
+  const { store, ledger, subscribe, close } = await openStore(config, options.data);
   const host = bunHost(store, notice);
-  const cache = createCache(config, host, requestLog(options.log) ?? (() => {}));
+  const insight = new Insight(config, host, {
+    ledger,
+    configFile: 'reprise.toml',
+    alsoReport: requestLog(options.log),
+  });
+  const { cache, recorder } = insight;
   const { mirror, report } = cache;
   subscribe?.({
-    purged: (generation) => generation === mirror.position.generation || mirror.distrust(),
+    purged(generation) {
+      if (generation === mirror.position.generation) return;
+      mirror.distrust();
+      // Read now, though no request may need it: having seen the purge, this server can tell if Redis forgets it.
+      void cache.reads.checkGeneration();
+    },
     subscribed(subscribed) {
       // A purge may have been missed, so the log is read before memory is used again.
       mirror.distrust();
       report({ type: 'subscription', subscribed });
     },
   });
-  const app = createApp(cache);
+  const app = createApp(cache, insight);
   const server = listen(options, (request) => app.fetch(request));
   return {
     cache,
     port: server.port as number,
     async drain() {
-      await Promise.race([server.stop().then(host.idle), Bun.sleep(DRAIN_MS)]);
+      recorder.stopTimer();
+      const finished = server.stop().then(host.idle);
+      await Promise.race([finished.then(() => recorder.flush('insist')), Bun.sleep(DRAIN_MS)]);
       close?.();
     },
   };

@@ -1,6 +1,9 @@
 import type { Config } from '../config/config.ts';
+import type { Ledger } from '../store/ledger.ts';
+import { RedisLedger } from '../store/redis/redis-ledger.ts';
 import { RedisStore } from '../store/redis/redis-store.ts';
 import { UpstashTransport } from '../store/redis/upstash.ts';
+import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { Store } from '../store/store.ts';
 import { patientFetch } from './host.ts';
@@ -11,6 +14,7 @@ const CLEAN_UP_EVERY_MS = 10_000;
 
 export interface OpenStore {
   store: Store;
+  ledger: Ledger;
   /** Present where the store can push news of purges. */
   subscribe?(listener: PurgeListener): void;
   close?(): void;
@@ -20,7 +24,7 @@ export async function openStore({ store: choice, ...config }: Config, dataFolder
   switch (choice.kind) {
     case 'upstash': {
       const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch: patientFetch });
-      return { store: new RedisStore(transport, Date.now) };
+      return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };
     }
     case 'redis': {
       // Loaded here, as the client is a third of the start-up time.
@@ -29,6 +33,7 @@ export async function openStore({ store: choice, ...config }: Config, dataFolder
       await transport.connect();
       return {
         store: new RedisStore(transport, Date.now),
+        ledger: new RedisLedger(transport),
         subscribe: (listener) => subscribeToPurges(choice.url, listener),
         close: () => transport.close(),
       };
@@ -37,7 +42,7 @@ export async function openStore({ store: choice, ...config }: Config, dataFolder
       const sql = openSqlite(dataFolder);
       const store = new SqliteStore(sql, Date.now, config.sqliteMaxBytes);
       cleanUp(store);
-      return { store, close: sql.close };
+      return { store, ledger: new SqliteLedger(sql, Date.now), close: sql.close };
     }
   }
 }

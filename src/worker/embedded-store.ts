@@ -1,7 +1,9 @@
 import { DurableObject } from 'cloudflare:workers';
 import { loadConfig } from '../config/config.ts';
 import type { Environment } from '../config/environment.ts';
+import type { Batch, Ledger } from '../store/ledger.ts';
 import type { Sql } from '../store/sqlite/sql.ts';
+import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { Lookup, Position, Store, Write } from '../store/store.ts';
 
@@ -18,14 +20,16 @@ function durableSql(storage: DurableObjectStorage): Sql {
 }
 
 /** The default store: SQLite in one Durable Object, which every isolate reaches by RPC. */
-export class EmbeddedStore extends DurableObject<Environment> implements Store {
+export class EmbeddedStore extends DurableObject<Environment> implements Store, Ledger {
   readonly #store: SqliteStore;
+  readonly #ledger: SqliteLedger;
   /** Unknown after a restart, when the next write asks for the alarm again. */
   #alarmAt = Number.POSITIVE_INFINITY;
 
   constructor(state: DurableObjectState, env: Environment) {
     super(state, env);
     this.#store = new SqliteStore(durableSql(state.storage), Date.now, loadConfig(env).sqliteMaxBytes);
+    this.#ledger = new SqliteLedger(durableSql(state.storage), Date.now);
   }
 
   read(lookups: readonly Lookup[], known: Position) {
@@ -53,6 +57,18 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store {
     return this.#store.sweep(cursor, known);
   }
 
+  add(batch: Batch) {
+    return this.#ledger.add(batch);
+  }
+
+  rows() {
+    return this.#ledger.rows();
+  }
+
+  samples() {
+    return this.#ledger.samples();
+  }
+
   override async alarm() {
     this.#alarmAt = Number.POSITIVE_INFINITY;
     const next = this.#store.removeExpired();
@@ -78,4 +94,9 @@ export function embeddedStore(namespace: DurableObjectNamespace<EmbeddedStore>):
     purge: (targets, known, retainMs) => stub().purge(targets, known, retainMs),
     sweep: (cursor, known) => stub().sweep(cursor, known),
   };
+}
+
+export function embeddedLedger(namespace: DurableObjectNamespace<EmbeddedStore>): Ledger {
+  const stub = () => namespace.getByName('store') as unknown as Ledger;
+  return { add: (batch) => stub().add(batch), rows: () => stub().rows(), samples: () => stub().samples() };
 }

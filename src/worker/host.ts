@@ -6,10 +6,12 @@ import type { Environment } from '../config/environment.ts';
 import { ConfigMistake } from '../config/mistake.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
+import type { Ledger } from '../store/ledger.ts';
+import { RedisLedger } from '../store/redis/redis-ledger.ts';
 import { RedisStore } from '../store/redis/redis-store.ts';
 import { UpstashTransport } from '../store/redis/upstash.ts';
 import type { Store } from '../store/store.ts';
-import { type EmbeddedStore, embeddedStore } from './embedded-store.ts';
+import { type EmbeddedStore, embeddedLedger, embeddedStore } from './embedded-store.ts';
 
 export interface Bindings extends Environment {
   STORE?: DurableObjectNamespace<EmbeddedStore>;
@@ -17,23 +19,25 @@ export interface Bindings extends Environment {
 
 const send: Host['fetch'] = (url, init) => fetch(url, init);
 
-function openStore({ store, upstashTextOnly }: Config, env: Bindings): Store {
+export function openStore({ store, upstashTextOnly }: Config, env: Bindings): { store: Store; ledger: Ledger } {
   switch (store.kind) {
-    case 'upstash':
-      return new RedisStore(new UpstashTransport({ ...store, textOnly: upstashTextOnly, fetch: send }), Date.now);
+    case 'upstash': {
+      const transport = new UpstashTransport({ ...store, textOnly: upstashTextOnly, fetch: send });
+      return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };
+    }
     case 'redis':
       throw new ConfigMistake(
         'REDIS_URL is for the server only. On Workers, set UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN.',
       );
     case 'sqlite':
-      if (env.STORE) return embeddedStore(env.STORE);
+      if (env.STORE) return { store: embeddedStore(env.STORE), ledger: embeddedLedger(env.STORE) };
       throw new ConfigMistake('The binding STORE is missing. Restore [[durable_objects.bindings]] in wrangler.toml.');
   }
 }
 
-export function workerHost(config: Config, env: Bindings): Host {
+export function workerHost(store: Store): Host {
   return {
-    store: openStore(config, env),
+    store,
     async sha256(data) {
       const digest = await crypto.subtle.digest('SHA-256', typeof data === 'string' ? toBytes(data) : data);
       return new Uint8Array(digest).toHex();

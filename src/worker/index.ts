@@ -1,9 +1,9 @@
 import type { Hono } from 'hono';
-import { createCache } from '../cache/cache.ts';
 import { loadConfig } from '../config/config.ts';
 import { createApp } from '../http/app.ts';
 import { errorResponse, toFault } from '../http/errors.ts';
-import { type Bindings, workerHost } from './host.ts';
+import { Insight } from '../insight/insight.ts';
+import { type Bindings, openStore, workerHost } from './host.ts';
 
 export { EmbeddedStore } from './embedded-store.ts';
 
@@ -11,7 +11,9 @@ let app: Hono | undefined;
 
 function start(env: Bindings): Hono {
   const config = loadConfig(env);
-  return createApp(createCache(config, workerHost(config, env), () => {}));
+  const { store, ledger } = openStore(config, env);
+  const insight = new Insight(config, workerHost(store), { ledger, configFile: 'wrangler.toml' });
+  return createApp(insight.cache, insight);
 }
 
 export default {

@@ -1,0 +1,17 @@
+/** Callers choose the names of models and fields, and a terminal would obey the control characters in them. */
+export const printable = (text: string) =>
+  text.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+
+/** Lines up rows. The first `textColumns` are set to the left and the rest, which hold figures, to the right. */
+export function columns(rows: string[][], textColumns: number): string[] {
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = (rows[0] ?? []).map((_cell, column) => widthOf(column));
+  return rows.map((row) =>
+    row
+      .map((cell, column) =>
+        column < textColumns ? cell.padEnd(widths[column] ?? 0) : cell.padStart(widths[column] ?? 0),
+      )
+      .join('  ')
+      .trimEnd(),
+  );
+}

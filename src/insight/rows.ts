@@ -1,0 +1,44 @@
+// The names of the ledger's rows.
+
+/** Stands for every model that has no row of its own. */
+export const OTHER_MODELS = '(other)';
+
+const MODEL = 'model ';
+
+/** JSON keeps a line break in a name out of the row's name. */
+export const modelRow = (provider: string, model: string) => MODEL + JSON.stringify([provider, model.toWellFormed()]);
+
+export const modelOfRow = (row: string): [provider: string, model: string] | undefined =>
+  row.startsWith(MODEL) ? JSON.parse(row.slice(MODEL.length)) : undefined;
+
+export const latencyRow = (kind: string) => `latency ${kind}`;
+
+export const SYSTEM_ROW = 'system';
+
+export const NO_SYSTEM_COUNTS = {
+  storeErrors: 0,
+  breakerOpenings: 0,
+  writesSkipped: 0,
+  evictions: 0,
+  damagedEntries: 0,
+  purges: 0,
+  purgeFailures: 0,
+  lateWrites: 0,
+  unsubscribedSeconds: 0,
+};
+
+export type SystemCounts = typeof NO_SYSTEM_COUNTS;
+
+/** A history of `slots` periods. Each new period takes the row of the oldest, so nothing needs cleaning up. */
+export interface Ring {
+  name: string;
+  stepMs: number;
+  slots: number;
+}
+
+export const HOURS: Ring = { name: 'hour', stepMs: 3_600_000, slots: 30 * 24 };
+/** So that a newcomer's first requests already draw a line. */
+export const RECENT: Ring = { name: 'recent', stepMs: 10_000, slots: 90 };
+
+export const periodAt = (ring: Ring, time: number) => Math.floor(time / ring.stepMs);
+export const ringRow = (ring: Ring, period: number) => `${ring.name} ${period % ring.slots}`;
