@@ -1,6 +1,6 @@
 import { shown } from './report.ts';
 
-const [WIDTH, LEFT, BAR_SPACE, ROW] = [720, 290, 350, 34];
+const [WIDTH, LEFT, BAR_SPACE, ROW] = [750, 340, 350, 34];
 
 // An image cannot see the theme of the page that shows it, so these colours hold on both white and near-black.
 const STYLE = `text { font: 13px system-ui, sans-serif; fill: #747c87 } .strong { font-weight: 600 }

@@ -55,9 +55,11 @@ export const CONTENDERS = {
     return { command: [...command, ...inspector], base: '/openai' };
   },
 
-  nginx({ port, provider }) {
+  nginx({ port, provider, atEnd }) {
     const folder = mkdtempSync('/dev/shm/reprise-');
-    process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+    const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    atEnd(remove);
+    process.on('exit', remove);
     // Started by root, nginx does its work as another user.
     chmodSync(folder, 0o755);
     const values = { port, provider: new URL(provider.url).host, module: njsModule() };

@@ -25,7 +25,7 @@ export const question = (label) => `Question ${label}: when will it arrive?`;
 /** A chat request of about `bytes` bytes. `history` comes before the question, and other fields beside it. */
 export function chatRequest(label, { bytes = 300, id = newLabel(), history = [], ...fields } = {}) {
   const messages = [
-    { role: 'system', content: prose(bytes - 200) },
+    { role: 'system', content: prose(bytes - 190) },
     ...history,
     { role: 'user', content: question(label) },
   ];

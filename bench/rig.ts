@@ -47,7 +47,12 @@ export class Rig extends AsyncDisposableStack {
   async contender(name, { store: kind = SHARED_STORE[name], ...options } = {}) {
     const store = kind && kind !== 'sqlite' ? await this.#redis(kind) : undefined;
     const place = { ...options, store, provider: this.provider, port: await freePort(), folder: this.folder() };
-    const { command, env, base = '', isCeiling } = await CONTENDERS[name](place);
+    const {
+      command,
+      env,
+      base = '',
+      isCeiling,
+    } = await CONTENDERS[name]({ ...place, atEnd: (end) => this.defer(end) });
     const startedAt = performance.now();
     const program = await this.#run(place.port, ...pinned(command), { env, cwd: place.folder });
     const url = `http://127.0.0.1:${place.port}`;
