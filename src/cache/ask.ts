@@ -19,7 +19,7 @@ export interface Ask {
   targets: readonly string[];
 }
 
-export function toAsk(call: Call, api: Api, bytes: Bytes, claim: Claim, { key, traits, batch }: Identity): Ask {
+export function toAsk(call: Call, api: Api, bytes: Bytes, { key, traits, batch }: Identity, claim?: Claim): Ask {
   const { namespace, tags } = call.directives;
   const targets = [ALL, target.key(key), target.provider(call.provider.name)];
   if (traits.model) targets.push(target.model(traits.model));

@@ -37,7 +37,7 @@ export async function serve(cache: Cache, call: Call): Promise<Outcome> {
     const identity = await cache.identifier.identify(call, api, bytes);
     if (typeof identity === 'string') return await bypass(host, call, identity, body);
 
-    ask = toAsk(call, api, bytes, claim, identity);
+    ask = toAsk(call, api, bytes, identity, claim);
     const reason = reachObjection(call, ask.traits) ?? (purges.owesAny(ask.targets) ? 'purge-pending' : undefined);
     if (reason) return { ...(await bypass(host, call, reason, body)), model: ask.traits.model };
     key = ask.key;
