@@ -1,0 +1,47 @@
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import { Failure } from '../cli/failure.ts';
+import { codeOf } from '../server/start-error.ts';
+import type { Variables } from './environment.ts';
+
+/** As a shell has them. */
+const NOT_EXECUTABLE = 126;
+const NOT_FOUND = 127;
+export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
+
+/** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
+const ECHO_MS = 500;
+
+export interface Running {
+  exitCode: Promise<number>;
+  /** Resolves on the first SIGINT or SIGTERM, which may come after the command has ended. */
+  interrupted: Promise<NodeJS.Signals>;
+}
+
+/**
+ * Runs the user's command with no shell between. A signal is passed on, and a second Ctrl-C kills it.
+ * @param keepStdout sends the command's standard output to standard error.
+ */
+export function runCommand([program = '', ...args]: string[], env: Variables, keepStdout: boolean): Running {
+  const interrupted = Promise.withResolvers<NodeJS.Signals>();
+  const exitCode = new Promise<number>((resolve, reject) => {
+    const child = spawn(program, args, { env, stdio: ['inherit', keepStdout ? 2 : 'inherit', 'inherit'] });
+    child.on('error', reject).on('exit', (code, signal) => resolve(code ?? exitCodeOf(signal ?? 'SIGKILL')));
+    let firstAt: number | undefined;
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+      process.on(signal, () => {
+        if (firstAt === undefined) child.kill(signal);
+        else if (Date.now() - firstAt > ECHO_MS) child.kill(signal === 'SIGINT' ? 'SIGKILL' : signal);
+        firstAt ??= Date.now();
+        interrupted.resolve(signal);
+      });
+    }
+  }).catch((error) => {
+    const name = JSON.stringify(program);
+    if (program && codeOf(error) !== 'ENOENT')
+      throw new Failure(`Cannot run ${name} (${codeOf(error)}).`, NOT_EXECUTABLE);
+    const hint = /[\s=]/.test(program) ? ' No shell reads it: write its words apart, or use sh -c.' : '';
+    throw new Failure(`The command ${name} was not found.${hint}`, NOT_FOUND);
+  });
+  return { exitCode, interrupted: interrupted.promise };
+}

@@ -1,0 +1,68 @@
+import { BUILT_IN_PROVIDERS, SDK_PATH } from '../config/built-in.ts';
+import type { Config } from '../config/config.ts';
+import { variable } from '../config/environment.ts';
+import { ConfigMistake } from '../config/mistake.ts';
+
+export type Variables = Record<string, string | undefined>;
+
+/** As the official SDKs, the AI SDK, LangChain and LiteLLM read them. */
+const BASE_URL_VARIABLES: Record<string, string[]> = {
+  openai: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
+  anthropic: ['ANTHROPIC_BASE_URL', 'ANTHROPIC_API_URL', 'ANTHROPIC_API_BASE'],
+  gemini: ['GOOGLE_GEMINI_BASE_URL', 'GEMINI_API_BASE'],
+  deepseek: ['DEEPSEEK_BASE_URL', 'DEEPSEEK_API_BASE'],
+};
+/** LiteLLM adds no version to this one. */
+const VARIABLE_PATH: Record<string, string> = { GEMINI_API_BASE: '/v1beta' };
+
+/** SDKs refuse to start without a key. The first of a row gets a dummy if none of the row is set. */
+const KEY_VARIABLES = [
+  ['OPENAI_API_KEY'],
+  ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
+  ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
+  ['DEEPSEEK_API_KEY'],
+] as const;
+const DUMMY_KEY = 'reprise-replay-dummy-key';
+
+/** The command's environment: the user's, with every SDK pointed at `root`. */
+export function commandEnvironment(env: Variables, root: string, mode: 'record' | 'replay'): Variables {
+  const given: Variables = { ...env, REPRISE_URL: root, REPRISE_MODE: mode };
+  for (const [provider, names] of Object.entries(BASE_URL_VARIABLES)) {
+    for (const name of names) given[name] = `${root}/${provider}${VARIABLE_PATH[name] ?? SDK_PATH[provider] ?? ''}`;
+  }
+  if (mode === 'replay') {
+    for (const names of KEY_VARIABLES) if (!names.some((name) => variable(env, name))) given[names[0]] = DUMMY_KEY;
+  }
+  // A company's HTTP proxy cannot reach this machine's loopback.
+  const direct = variable(env, 'no_proxy') ?? variable(env, 'NO_PROXY');
+  if (direct !== '*') given.NO_PROXY = given.no_proxy = [direct, new URL(root).hostname].filter(Boolean).join(',');
+  return given;
+}
+
+/** A suite that was pointed at another vendor would have that vendor's key sent to the built-in one. */
+export function refuseRedirection(env: Variables, config: Config): void {
+  for (const [provider, names] of Object.entries(BASE_URL_VARIABLES)) {
+    const baseUrl = config.providers.get(provider)?.baseUrl;
+    if (baseUrl !== BUILT_IN_PROVIDERS[provider]?.['base-url']) continue;
+    for (const name of names) {
+      const url = URL.parse(variable(env, name) ?? '');
+      const isReprise = url?.pathname.split('/')[1] === provider && /^(localhost|127\.0\.0\.1)$/.test(url.hostname);
+      if (!url || url.origin === baseUrl || isReprise) continue;
+      throw new ConfigMistake(
+        `${name} points at ${url.host}, but recording would send its calls and key to ${baseUrl}. Set providers.${provider}.base-url with --config, or unset ${name}.`,
+      );
+    }
+  }
+}
+
+/**
+ * The environment as the configuration should see it. The private proxy has no store and no team, so a file that a
+ * team's server also uses must load without its secrets: whichever variable `api-key-env` names reads as set.
+ */
+export const settingsEnvironment = (env: Variables): Variables =>
+  new Proxy(env, {
+    get(_, name: string) {
+      if (name === 'REPRISE') return env.REPRISE;
+      return name.includes('REDIS_') ? undefined : 'unused:unused';
+    },
+  });

@@ -1,0 +1,74 @@
+import type { Config } from '../config/config.ts';
+import { type Filed, newFile, readFolder, removeCassette, writeCassette } from './folder.ts';
+import type { Cassette, Matching, RecordedRequest } from './format.ts';
+import { joined, Matcher, matchingOf } from './matcher.ts';
+import type { Described } from './request.ts';
+import { Track } from './track.ts';
+
+/** A folder's cassettes, found by request. */
+export class Library {
+  readonly dir: string;
+  /** The first cassette of each request that was there when the run began. */
+  readonly openings = new Map<Track, Filed>();
+  readonly unused = new Set<Filed>();
+  readonly #config: Config;
+  /** By provider, then by rules. There is one for each configuration that was ever recorded with, so few. */
+  readonly #matchers = new Map<string, Map<string, Matcher>>();
+  readonly #tracks = new Map<Matcher, Map<string, Track>>();
+
+  constructor(dir: string, config: Config) {
+    this.dir = dir;
+    this.#config = config;
+    const all = readFolder(dir).sort((a, b) => a.cassette.turn - b.cassette.turn);
+    for (const filed of all) this.unused.add(filed);
+    for (const filed of all.reverse()) {
+      const { request, matching } = filed.cassette;
+      const track = this.#track(this.#matcher(request.provider, matching), request);
+      track.load(filed);
+      this.openings.set(track, filed);
+    }
+  }
+
+  get providers(): string[] {
+    return [...this.#matchers.keys()];
+  }
+
+  /** The track that a call belongs to, which is empty if the call is new. */
+  trackOf({ request, verbatim, suspected }: Described): Track {
+    const own = this.#matcher(request.provider, suspected);
+    const matchers = new Set([own, ...(this.#matchers.get(request.provider)?.values() ?? [])]);
+    for (const form of verbatim ? [verbatim, request] : [request]) {
+      for (const matcher of matchers) {
+        const track = this.#tracks.get(matcher)?.get(matcher.key(form));
+        if (track?.recorded) return track;
+      }
+    }
+    return this.#track(own, request);
+  }
+
+  /** Writes a new cassette, or one in place of `replaced`. */
+  add(track: Track, cassette: Cassette, replaced?: Filed): Filed {
+    const filed = { file: replaced?.file ?? newFile(this.dir, track.key, cassette), cassette };
+    writeCassette(this.dir, filed);
+    track.note(filed);
+    return filed;
+  }
+
+  remove(filed: Filed): void {
+    removeCassette(filed);
+    this.unused.delete(filed);
+  }
+
+  /** What is excluded now and what was excluded then both apply, so neither change orphans a cassette. */
+  #matcher(name: string, recorded: Matching): Matcher {
+    const provider = this.#config.providers.get(name);
+    const matching = joined(recorded, provider ? matchingOf(provider) : {});
+    const byRules = this.#matchers.getOrInsertComputed(name, () => new Map());
+    return byRules.getOrInsertComputed(JSON.stringify(matching), () => new Matcher(name, matching));
+  }
+
+  #track(matcher: Matcher, request: RecordedRequest): Track {
+    const byKey = this.#tracks.getOrInsertComputed(matcher, () => new Map());
+    return byKey.getOrInsertComputed(matcher.key(request), (key) => new Track(key, matcher, request));
+  }
+}

@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { recognise } from '../apis/recognise.ts';
+import { service } from '../apis/service.ts';
+import type { Call } from '../call.ts';
+import type { Provider } from '../config/config.ts';
+import { noDirectives } from '../http/directives.ts';
+import { isObject } from '../json.ts';
+import { canonicalBody, type ParsedBody } from '../key/body.ts';
+import { rulesFor } from '../key/rules.ts';
+import { scopeOf, sortedQuery } from '../key/scope.ts';
+import { strip } from '../key/strip.ts';
+import type { Matching, RecordedRequest } from './format.ts';
+
+const LISTS = ['exclude-fields', 'keep-fields', 'exclude-headers', 'exclude-query'] as const;
+
+export const sha256 = (data: string | Uint8Array) => createHash('sha256').update(data).digest('hex');
+
+export const pairOf = (written: string): [string, string] => [...new URLSearchParams(written)][0] ?? ['', ''];
+
+/** False if parsing lost something of a field that counts. Such a body is kept, and matched, as its exact text. */
+export const survivesAsJson = (call: Call, body: ParsedBody) =>
+  canonicalBody(body, rulesFor(call.provider, call.api ?? service)) !== undefined;
+
+export const matchingOf = (provider: Provider): Matching => ({
+  'exclude-fields': provider.excludeFields,
+  'keep-fields': provider.keepFields,
+  'exclude-headers': provider.excludeHeaders,
+});
+
+/** The lists of both, sorted, so that equal rules have equal text. */
+export function joined(a: Matching, b: Matching): Matching {
+  const lists = LISTS.map((list) => [list, [...new Set([...(a[list] ?? []), ...(b[list] ?? [])])].sort()] as const);
+  return Object.fromEntries(lists.filter(([, names]) => names.length > 0));
+}
+
+/** A provider with no address, so that where a call went is no part of its key. */
+export const nowhere = (name: string, matching: Matching = {}): Provider => ({
+  name,
+  baseUrl: '',
+  ttlMs: 0,
+  excludeFields: matching['exclude-fields'] ?? [],
+  keepFields: matching['keep-fields'] ?? [],
+  excludeHeaders: matching['exclude-headers'] ?? [],
+  cacheLiveRequests: false,
+  cacheToolCalls: true,
+  routes: [],
+  prices: new Map(),
+});
+
+/**
+ * Applies the cache's key rules to recorded requests. Keys are never read from a file: a cassette's and a call's are
+ * both computed by the running release, so a new key format orphans nothing.
+ */
+export class Matcher {
+  readonly matching: Matching;
+  readonly #provider: Provider;
+
+  constructor(provider: string, matching: Matching) {
+    this.matching = matching;
+    this.#provider = nowhere(provider, matching);
+  }
+
+  key(request: RecordedRequest): string {
+    const { method, path, query = '', headers, namespace = '', sample, cache, ...body } = this.#withoutNames(request);
+    const { api, rules } = this.#rules(request);
+    const call = {
+      provider: this.#provider,
+      api,
+      method,
+      path,
+      query,
+      headers: Object.entries(headers).sort(([a], [b]) => (a < b ? -1 : 1)),
+      directives: { ...noDirectives(), namespace, sample },
+    };
+    const json = canonicalBody({ value: body.json, ambiguous: false }, rules) ?? JSON.stringify(body.json);
+    const rest = JSON.stringify([cache, json, body.form, body.lines, body.digest]);
+    return sha256(`[${scopeOf(call as Call, rules)},${rest}]`);
+  }
+
+  /** With `json` in the form that `differences` takes. */
+  stripped(request: RecordedRequest): RecordedRequest {
+    return { ...this.#withoutNames(request), json: strip(request.json, this.#rules(request).rules).value };
+  }
+
+  /** What a cassette holds: nothing that is excluded, since that is what changes from run to run. */
+  written(request: RecordedRequest): RecordedRequest {
+    const stripped = this.stripped(request);
+    return { ...stripped, json: unwrapped(stripped.json) };
+  }
+
+  #rules({ method, path }: RecordedRequest) {
+    const api = recognise(this.#provider, method, path).api ?? service;
+    return { api, rules: rulesFor(this.#provider, api) };
+  }
+
+  #withoutNames(request: RecordedRequest) {
+    const { 'exclude-headers': headers = [], 'exclude-query': parameters = [] } = this.matching;
+    const pairs = sortedQuery(request.query ?? '').filter((pair) => !parameters.includes(pairOf(pair)[0]));
+    return {
+      ...request,
+      query: pairs.join('&') || undefined,
+      headers: Object.fromEntries(Object.entries(request.headers ?? {}).filter(([name]) => !headers.includes(name))),
+    };
+  }
+}
+
+/** Undoes the `{ order, members }` that `strip` puts around each `properties`. */
+function unwrapped(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(unwrapped);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([name, member]) => [
+      name,
+      unwrapped(name === 'properties' && isObject(member) ? member.members : member),
+    ]),
+  );
+}

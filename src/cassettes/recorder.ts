@@ -1,0 +1,157 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Bytes, toBytes, toText } from '../bytes.ts';
+import type { Ask } from '../cache/ask.ts';
+import type { Outcome } from '../cache/outcome.ts';
+import { type Call, mediaType } from '../call.ts';
+import { SDK_PATH } from '../config/built-in.ts';
+import { Fault } from '../fault.ts';
+import { errorBody } from '../http/errors.ts';
+import { parseBody } from '../key/body.ts';
+import { MB } from '../limits.ts';
+import { StartError } from '../server/start-error.ts';
+import { forward, type Network } from '../upstream/forward.ts';
+import { Capture, MAX_BODY_BYTES } from './capture.ts';
+import type { Filed } from './folder.ts';
+import { type Cassette, FORMAT, MARKER, type RecordedResponse } from './format.ts';
+import type { Library } from './library.ts';
+import { playsOf } from './policy.ts';
+import { recordedBody, recordedHeaders, replayedBody } from './response.ts';
+import { REDACTED, type Secrets } from './secrets.ts';
+import type { Track } from './track.ts';
+
+/** A call that goes to the provider. */
+export interface Take {
+  call: Call;
+  bytes: Bytes;
+  ask?: Ask;
+  track: Track;
+  /** The recorded failure that this call tries again. */
+  retried?: Filed;
+}
+
+type Answer = Pick<Outcome, 'status' | 'headers' | 'body'>;
+
+/** How long provider calls that the command walked away from may go on after it has ended. */
+const LINGER_MS = 30_000;
+/** OpenAI's 401 quotes both ends of the key, with stars between. */
+const MASKED_KEY = /(?<![\w-])[\w-]+\*{4,}[\w-]*/g;
+
+/** Calls providers and writes what they answer. */
+export class Recorder {
+  written = 0;
+  /** Why calls could not be recorded. */
+  readonly problems = new Set<string>();
+  /** For each request whose latest answer was a failure, that cassette. */
+  readonly failing = new Map<Track, string>();
+  readonly #library: Library;
+  readonly #secrets: Secrets;
+  readonly #network: Network;
+  readonly #stop = new AbortController();
+  readonly #open = new Set<Promise<void>>();
+  #keepsUnfinished = false;
+
+  constructor(library: Library, secrets: Secrets, network: Network) {
+    this.#library = library;
+    this.#secrets = secrets;
+    this.#network = network;
+  }
+
+  /** `answer` comes as soon as there is something to send, and `filed`, which never rejects, after the write. */
+  record(take: Take): { answer: Promise<Answer>; filed: Promise<void> } {
+    const { promise: answer, resolve, reject } = Promise.withResolvers<Answer>();
+    const filed = this.#exchange(take, resolve)
+      .catch((error) => {
+        const isWorded = error instanceof StartError;
+        this.problems.add(isWorded ? error.message : `A call to ${take.call.provider.name} could not be recorded.`);
+        reject(isWorded ? new Fault(400, 'not_recorded', error.message) : error);
+      })
+      .finally(() => this.#open.delete(filed));
+    this.#open.add(filed);
+    return { answer, filed };
+  }
+
+  /**
+   * Waits for the open provider calls. After `LINGER_MS` a reply is kept as far as it got, which is all that its caller
+   * can have read. After an interruption none is kept.
+   */
+  async finish(interrupted: Promise<unknown>): Promise<void> {
+    Promise.race([interrupted.then(() => false), sleep(LINGER_MS, true)]).then((keepsUnfinished) => {
+      this.#keepsUnfinished = keepsUnfinished;
+      this.#stop.abort();
+    });
+    while (this.#open.size > 0) await Promise.all(this.#open);
+  }
+
+  async #exchange({ call, bytes, ask, track, retried }: Take, answer: (answer: Answer) => void): Promise<void> {
+    const turn = retried?.cassette.turn ?? track.newTurn();
+    const { signal } = this.#stop;
+    const { status, headers, body, reached } = await this.#send(call, bytes);
+    if (!reached && signal.aborted) return answer({ status, headers, body });
+    const head = { status, headers: recordedHeaders(headers, !call.api, this.#secrets) };
+    const capture = new Capture(body, signal);
+    if (status === 200 && body && mediaType(headers.get('content-type')) !== 'application/json') {
+      answer({ ...head, body: capture.live() });
+    }
+    const captured = await capture.done;
+    if (captured.ending === 'too-large') {
+      throw new StartError(`A reply of ${call.provider.name} is over a cassette's limit of ${MAX_BODY_BYTES / MB} MB.`);
+    }
+
+    if (captured.ending === 'broken' && signal.aborted && !this.#keepsUnfinished) return;
+
+    const plays = playsOf(ask, { status, headers }, captured);
+    // The same failure again would only change the ids in the file.
+    const isUnchanged = plays === 'failure' && (!reached || status === retried?.cassette.response.status);
+    let filed = isUnchanged ? retried : undefined;
+    if (!filed) {
+      const broken = captured.ending === 'broken' || undefined;
+      const response: RecordedResponse = {
+        ...head,
+        broken,
+        ...recordedBody(this.#clean(call, status, captured.bytes)),
+      };
+      const request = track.matcher.written(track.request);
+      const cassette: Cassette = { [MARKER]: FORMAT, turn, plays, matching: track.matcher.matching, request, response };
+      filed = this.#library.add(track, cassette, retried);
+      this.written++;
+      if (retried && plays === 'always') for (const retry of track.dropRetries()) this.#library.remove(retry);
+    }
+    if (plays === 'failure') this.failing.set(track, filed.file);
+    else this.failing.delete(track);
+    // What is not a stream is answered from its cassette, so the recorded run sees just what a replay will.
+    const { response } = filed.cassette;
+    answer({ status: response.status, headers: response.headers, body: replayedBody(response) });
+  }
+
+  /** A provider that cannot be reached gives the cache's own 502, which is recorded like any other failure. */
+  async #send(call: Call, bytes: Bytes) {
+    try {
+      const body = bytes.length > 0 ? bytes : null;
+      const { status, headers, response } = await forward(this.#network, addressed(call), body, this.#stop.signal);
+      return { status, headers, body: response.body, reached: true };
+    } catch (fault) {
+      if (!(fault instanceof Fault)) throw fault;
+      const headers = new Headers({ 'content-type': 'application/json' });
+      return { status: fault.status, headers, body: new Response(errorBody(fault, call.api)).body, reached: false };
+    }
+  }
+
+  #clean(call: Call, status: number, bytes: Bytes): Bytes {
+    // A service may issue a token. A model's words are left as they are.
+    const parsed = call.api ? undefined : parseBody(bytes);
+    if (typeof parsed === 'object') this.#secrets.takeFrom(parsed.value);
+    const redacted = this.#secrets.redact(bytes);
+    if (status !== 401) return redacted;
+    const text = toText(redacted);
+    const unmasked = text.replace(MASKED_KEY, REDACTED);
+    return unmasked === text ? redacted : toBytes(unmasked);
+  }
+}
+
+/** The SDK's base URL always ends in its version, so that paths are the same whether or not `base-url` does too. */
+function addressed(call: Call): Call {
+  const { provider, path } = call;
+  const version = Object.hasOwn(SDK_PATH, provider.name) ? SDK_PATH[provider.name] : undefined;
+  const isDoubled = version && provider.baseUrl.endsWith(version) && path.startsWith(`${version}/`);
+  return isDoubled ? { ...call, path: path.slice(version.length) } : call;
+}

@@ -1,0 +1,104 @@
+import { isUtf8 } from 'node:buffer';
+import { service } from '../apis/service.ts';
+import type { Bytes } from '../bytes.ts';
+import { type Call, headerOf, mediaType } from '../call.ts';
+import { parseBody } from '../key/body.ts';
+import { keyedHeaders, sortedQuery } from '../key/scope.ts';
+import { MAX_CACHED_BYTES } from '../limits.ts';
+import type { Matching, RecordedRequest } from './format.ts';
+import { pairOf, sha256, survivesAsJson } from './matcher.ts';
+import { namesCredential, REDACTED, type Secrets } from './secrets.ts';
+
+/** Any other header may be a credential that nothing gives away, so only its digest is written. */
+const READABLE_HEADER = /^(content-(type|encoding)|accept(-language)?|range|[\w-]+-(version|beta))$/;
+/** These name the port of the page that made the call. */
+const LOCAL_HEADER = /^(origin|referer)$/;
+/** A request is only matched, never sent again, so a digest can stand for an upload. */
+const MAX_READABLE_FILE_BYTES = 64 * 1024;
+
+type RequestBody = Pick<RecordedRequest, 'json' | 'form' | 'lines' | 'digest'>;
+
+export interface Described {
+  /** Free of credentials. */
+  request: RecordedRequest;
+  /** Set if text was struck out of the path or body. A dummy key may be an ordinary word that a prompt also has. */
+  verbatim?: RecordedRequest;
+  /** The names that only their values gave away. The dummy that takes their place on replay will not. */
+  suspected: Matching;
+}
+
+/** A call as a cassette would hold it, before excluded fields are stripped. */
+export async function describe(call: Call, bytes: Bytes, secrets: Secrets): Promise<Described> {
+  const pairs = sortedQuery(call.query);
+  for (const [name, value] of [...call.headers, ...pairs.map(pairOf)]) {
+    if (namesCredential(name)) secrets.learn(name, value);
+  }
+  secrets.learn('cookie', call.request.headers.get('cookie') ?? '');
+
+  const suspected = { 'exclude-headers': [] as string[], 'exclude-query': [] as string[] };
+  const isKept = (list: keyof typeof suspected, [name, value]: [string, string]) => {
+    if (namesCredential(name)) return false;
+    if (READABLE_HEADER.test(name) || !secrets.suspects(name, value)) return true;
+    secrets.learn(name, value);
+    suspected[list].push(secrets.redactText(name));
+    return false;
+  };
+  const headers = keyedHeaders({ ...call, api: call.api ?? service })
+    .filter((header) => !LOCAL_HEADER.test(header[0]) && isKept('exclude-headers', header))
+    .map(([name, value]) => [name, READABLE_HEADER.test(name) ? secrets.redactText(value) : digestOf(value)]);
+  const query = pairs.filter((pair) => isKept('exclude-query', pairOf(pair))).join('&');
+  const { namespace, sample, noStore, refresh } = call.directives;
+  const head = {
+    provider: call.provider.name,
+    method: call.method,
+    path: call.path,
+    query: secrets.redactText(query) || undefined,
+    headers: Object.fromEntries(headers),
+    namespace: namespace || undefined,
+    sample,
+    cache: noStore ? ('no-store' as const) : refresh ? ('no-cache' as const) : undefined,
+  };
+
+  // Reading the body may teach more secrets, so it comes before redacting.
+  const verbatim = { ...head, ...(await bodyOf(call, bytes, secrets)) };
+  const redacted = secrets.redact(bytes);
+  const path = secrets.redactText(call.path);
+  const cleanNamespace = secrets.redactText(namespace);
+  if (redacted === bytes && path === call.path && cleanNamespace === namespace) return { request: verbatim, suspected };
+  const request = { ...head, path, namespace: cleanNamespace || undefined, ...(await bodyOf(call, redacted, secrets)) };
+  return { request, verbatim, suspected };
+}
+
+async function bodyOf(call: Call, bytes: Bytes, secrets: Secrets): Promise<RequestBody> {
+  if (bytes.length === 0) return {};
+  const contentType = headerOf(call.headers, 'content-type') ?? '';
+  const parsed = parseBody(bytes);
+  if (typeof parsed !== 'string') {
+    const survives = survivesAsJson(call, parsed);
+    secrets.takeFrom(parsed.value);
+    if (survives) return { json: parsed.value };
+  } else if (/^(multipart\/form-data|application\/x-www-form-urlencoded)$/.test(mediaType(contentType))) {
+    const reading = new Response(bytes, { headers: { 'content-type': contentType } }).formData();
+    const fields = await reading.catch(() => undefined);
+    if (fields) return { form: await Promise.all([...fields].map(([name, value]) => partOf(name, value, secrets))) };
+  }
+  return contentOf(bytes, MAX_CACHED_BYTES);
+}
+
+/** Parts stand for a form, since its boundary is new on every call. */
+async function partOf(name: string, value: string | File, secrets: Secrets) {
+  if (typeof value === 'string') {
+    if (!namesCredential(name)) return { name, value };
+    secrets.learn(name, value);
+    return { name, value: REDACTED };
+  }
+  const filename = value.name?.split(/[/\\]/).at(-1);
+  return { name, filename, ...contentOf(await value.bytes(), MAX_READABLE_FILE_BYTES) };
+}
+
+function contentOf(bytes: Bytes, readableUpTo: number): RequestBody {
+  const isText = bytes.length <= readableUpTo && isUtf8(bytes) && !bytes.includes(0);
+  return isText ? { lines: Buffer.from(bytes).toString().split('\n') } : { digest: digestOf(bytes) };
+}
+
+const digestOf = (data: string | Bytes) => `sha256:${sha256(data)}`;

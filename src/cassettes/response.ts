@@ -1,0 +1,63 @@
+import { isUtf8 } from 'node:buffer';
+import { type Bytes, toBytes } from '../bytes.ts';
+import { parseBody } from '../key/body.ts';
+import type { Body } from '../upstream/forward.ts';
+import { replayedHeaders } from '../upstream/reply-headers.ts';
+import { resume } from '../upstream/streams.ts';
+import type { RecordedResponse } from './format.ts';
+import type { Secrets } from './secrets.ts';
+
+/** Besides what a cache entry keeps: the headers that decide what an SDK does next. */
+const STEERING =
+  /^(retry-after(-ms)?|x-should-retry|openai-poll-after-ms|location|content-(range|encoding)|x-goog-upload-(status|url))$/;
+const INDENTS = [0, 2, 4];
+const BASE64_LINE_BYTES = 3 * 1024;
+/** Bun drops what it has not yet sent when a stream fails, the head included. */
+const FLUSH_MS = 25;
+
+type ResponseBody = Omit<RecordedResponse, 'status' | 'headers' | 'broken'>;
+
+export function recordedHeaders(headers: Headers, forService: boolean, secrets: Secrets): Record<string, string> {
+  const steering = [...headers].filter(([name]) => STEERING.test(name));
+  const kept = [...Object.entries(replayedHeaders(headers, forService)), ...steering];
+  return Object.fromEntries(kept.map(([name, value]) => [name, secrets.redactText(value)]));
+}
+
+/** The most readable form from which `bytesOf` gives the same bytes back. */
+export function recordedBody(bytes: Bytes): ResponseBody {
+  if (bytes.length === 0) return {};
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    const base64: string[] = [];
+    for (let at = 0; at < bytes.length; at += BASE64_LINE_BYTES) {
+      base64.push(buffer.toString('base64', at, at + BASE64_LINE_BYTES));
+    }
+    return { base64 };
+  }
+  const text = buffer.toString();
+  const parsed = parseBody(bytes);
+  if (typeof parsed !== 'string') {
+    const trimmed = text.trimEnd();
+    const indent = INDENTS.find((spaces) => JSON.stringify(parsed.value, null, spaces) === trimmed);
+    const end = text.slice(trimmed.length) || undefined;
+    if (indent !== undefined) return { indent: indent || undefined, end, json: parsed.value };
+  }
+  const newline = text.includes('\r\n') && !/(?<!\r)\n/.test(text) ? '\r\n' : undefined;
+  return { newline, lines: text.split(newline ?? '\n') };
+}
+
+export function bytesOf({ json, indent, end = '', lines, newline = '\n', base64 = [] }: ResponseBody): Bytes {
+  if (json !== undefined) return toBytes(JSON.stringify(json, null, indent) + end);
+  return lines ? toBytes(lines.join(newline)) : Buffer.concat(base64.map((line) => Buffer.from(line, 'base64')));
+}
+
+export function replayedBody(response: RecordedResponse): Body {
+  if ([204, 205, 304].includes(response.status)) return null;
+  const bytes = bytesOf(response);
+  return response.broken ? resume([bytes], { read: breakOff, cancel: async () => {} }) : bytes;
+}
+
+/** Fails a stream once the caller has what came before. */
+export function breakOff(): Promise<never> {
+  return new Promise((_, reject) => setTimeout(reject, FLUSH_MS));
+}

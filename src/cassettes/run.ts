@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { FAILED, Failure, MISUSED } from '../cli/failure.ts';
+import { readConfig } from '../server/config-file.ts';
+import { bunHost } from '../server/host.ts';
+import { listen, urlOf } from '../server/listen.ts';
+import { notice } from '../server/request-log.ts';
+import { exitCodeOf, runCommand } from './command.ts';
+import { Deck } from './deck.ts';
+import { commandEnvironment, refuseRedirection, settingsEnvironment } from './environment.ts';
+import { prepareFolder } from './folder.ts';
+import { Library } from './library.ts';
+import { nowhere } from './matcher.ts';
+import { Recorder } from './recorder.ts';
+import { Secrets } from './secrets.ts';
+import type { Summary } from './summary.ts';
+
+export interface RunOptions {
+  dir: string;
+  config?: string;
+  prune?: boolean;
+  json?: boolean;
+}
+
+const LOOPBACK = '127.0.0.1';
+
+/** Runs `command` against a private proxy that plays, and in `record` mode writes, the cassettes of a folder. */
+export async function run(mode: Summary['mode'], command: string[], options: RunOptions): Promise<Summary> {
+  const { dir } = options;
+  const { env } = process;
+  const config = readConfig(options.config, settingsEnvironment(env));
+  if (mode === 'record') {
+    refuseRedirection(env, config);
+    prepareFolder(dir);
+  } else if (!existsSync(dir)) {
+    throw new Failure(`There is no folder ${dir}. Check --dir, or run "reprise record" first.`, MISUSED);
+  }
+  // A write changes what a route answers, so its calls are played in order, as on any other path.
+  for (const provider of config.providers.values()) provider.routes = [];
+  const library = new Library(dir, config);
+  if (mode === 'replay') for (const name of library.providers) config.providers.getOrInsert(name, nowhere(name));
+
+  const secrets = new Secrets(env);
+  // Only the host's network is used, never its store.
+  const recorder = mode === 'record' ? new Recorder(library, secrets, bunHost(undefined as never, notice)) : undefined;
+  const deck = new Deck(config, library, secrets, recorder);
+  const server = listen({ host: LOOPBACK, port: 0, maxRequests: Infinity }, (request) => deck.answer(request));
+  const root = urlOf({ host: LOOPBACK, port: server.port as number });
+
+  const running = runCommand(command, commandEnvironment(env, root, mode), Boolean(options.json));
+  let signal: NodeJS.Signals | undefined;
+  running.interrupted.then((name) => {
+    signal = name;
+  });
+  const commandExitCode = await running.exitCode;
+  await recorder?.finish(running.interrupted);
+
+  const problems = [...new Set([...deck.problems, ...(recorder?.problems ?? [])])];
+  const ownExitCode = signal ? exitCodeOf(signal) : deck.missed > 0 || problems.length > 0 ? FAILED : 0;
+  const exitCode = commandExitCode || ownExitCode;
+  const pruned = options.prune && exitCode === 0 ? [...library.unused] : [];
+  for (const filed of pruned) library.remove(filed);
+  return {
+    mode,
+    dir,
+    exitCode,
+    commandExitCode,
+    calls: deck.calls,
+    replayed: deck.replayed,
+    recorded: recorder?.written ?? 0,
+    missed: deck.missed,
+    misses: deck.misses.all,
+    failures: [...(recorder?.failing.values() ?? [])],
+    problems,
+    unused: [...library.unused].map(({ file }) => file),
+    pruned: pruned.map(({ file }) => file),
+  };
+}

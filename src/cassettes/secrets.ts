@@ -1,0 +1,100 @@
+import type { Bytes } from '../bytes.ts';
+import { isObject } from '../json.ts';
+
+export const REDACTED = '<redacted>';
+
+/** A shorter value, such as the dummy key "test", would also be struck out of ordinary text. */
+const MIN_LENGTH = 8;
+const MIN_VARIABLE_LENGTH = 12;
+/** Keys that people give to servers that want none. Answers have these words too. */
+const DUMMY = /^(anything|something|whatever|placeholder|undefined|required|not[-_ ]?needed|lm-studio|<redacted>)$/i;
+
+const CREDENTIAL_NAME =
+  /auth(?!or(?!i[sz]))|(key|token|pass|jwt|sig|pwd)([^a-z]|$)|secret|passw|credential|signature|cookie|session|bearer/i;
+const ACCOUNT_NAME = /(^|[-_])(organi[sz]ation|org|project|workspace|account)([-_]?id)?$|^x-amz-date$/i;
+/** These only sound like credentials. */
+const HARMLESS_NAME =
+  /(page|next|continuation|sync)[-_]?token$|(sort|partition|row|cache|routing|idempotency)[-_]?key$|(type|mode|method)$/i;
+/** These hold long random values that choose the answer. */
+const IDENTIFIER_NAME = /(ids?|cursor|after|before|page|hash|match|name|version|beta|model|type|query|^q)$/i;
+const SECRET_VARIABLE = /(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
+const SECRET_FIELD =
+  /^((x-)?api[-_]?key|authorization(_token)?|(access|refresh|auth|id)[-_]?token|client[-_]?secret|password)$/i;
+/** Here a field named `password` is something that the model reads, and so tells two requests apart. */
+const CONVERSATION = new Set(['messages', 'input', 'contents', 'properties']);
+
+const KEY_SHAPE = /^((sk|pk|rk|gsk|xai|pplx|hf)[-_][\w-]{8}|AIza[\w-]{8}|eyJ[\w-]+\.[\w-]+\.)/i;
+const SCHEME = /^(bearer|basic|token) \S+$/i;
+/** A long run of letters and digits. Words, dates and UUIDs have none. */
+const isRandom = (value: string) =>
+  !/\s/.test(value) && (value.match(/[a-z\d]{20,}/gi) ?? []).some((run) => /\d/.test(run) && /[a-z]/i.test(run));
+
+/** Whether a header or a query parameter of this name holds a credential, or says whose account it is. */
+export const namesCredential = (name: string) =>
+  (CREDENTIAL_NAME.test(name) || ACCOUNT_NAME.test(name)) && !HARMLESS_NAME.test(name);
+
+/** The credentials seen in a run, so that no file gets one, wherever else it turns up. */
+export class Secrets {
+  /** Each value in each spelling, one character per byte. */
+  readonly #spellings = new Set<string>();
+
+  constructor(env: Record<string, string | undefined>) {
+    for (const [name, value = ''] of Object.entries(env)) {
+      if (HARMLESS_NAME.test(name)) continue;
+      const isPath = /^[/.~]/.test(value) && !isRandom(value);
+      if (SECRET_VARIABLE.test(name) && value.length >= MIN_VARIABLE_LENGTH && !isPath) this.#add(value.trim());
+    }
+  }
+
+  /** Whether a value under a name that gives nothing away is a credential all the same. */
+  suspects(name: string, value: string): boolean {
+    if (KEY_SHAPE.test(value) || this.redactText(value) !== value) return true;
+    return (isRandom(value) || SCHEME.test(value)) && !IDENTIFIER_NAME.test(name) && !HARMLESS_NAME.test(name);
+  }
+
+  learn(name: string, value: string): void {
+    // A project may be called "production", and a cookie may say "dark-mode".
+    const mayBeWord = ACCOUNT_NAME.test(name) || name === 'cookie';
+    const [, scheme = '', credential = value] = /^(\w+) +(\S+)$/.exec(value) ?? [];
+    const parts = name === 'cookie' ? value.split(/;\s*/).map((pair) => pair.replace(/^[^=]*=/, '')) : [credential];
+    if (/^basic$/i.test(scheme)) parts.push(...Buffer.from(credential, 'base64').toString().split(':'));
+    for (const part of parts) if (!mayBeWord || /[\dA-Z]/.test(part.slice(1)) || part.length >= 20) this.#add(part);
+  }
+
+  /** Blanks, in place, the fields of a JSON value that are named as credentials, and learns what they held. */
+  takeFrom(value: unknown): void {
+    if (Array.isArray(value)) for (const item of value) this.takeFrom(item);
+    if (!isObject(value)) return;
+    for (const [name, member] of Object.entries(value)) {
+      if (typeof member === 'string' && SECRET_FIELD.test(name)) {
+        this.learn(name, member);
+        value[name] = REDACTED;
+      } else if (!CONVERSATION.has(name)) {
+        this.takeFrom(member);
+      }
+    }
+  }
+
+  /** Gives back `bytes` itself if it holds no secret. */
+  redact(bytes: Bytes): Bytes {
+    const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+    const redacted = this.redactText(text);
+    return redacted === text ? bytes : Buffer.from(redacted, 'latin1');
+  }
+
+  redactText(text: string): string {
+    const present = [...this.#spellings].filter((spelling) => text.includes(spelling));
+    // The longest first, since one secret may begin with another.
+    present.sort((a, b) => b.length - a.length);
+    return present.reduce((rest, spelling) => rest.replaceAll(spelling, REDACTED), text);
+  }
+
+  #add(secret: string): void {
+    if (secret.length < MIN_LENGTH || DUMMY.test(secret) || this.#spellings.has(secret)) return;
+    const inJson = JSON.stringify(secret).slice(1, -1);
+    const inUrl = encodeURIComponent(secret.toWellFormed());
+    for (const spelling of [secret, inJson, inJson.replaceAll('/', '\\/'), inUrl]) {
+      this.#spellings.add(spelling).add(Buffer.from(spelling).toString('latin1'));
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import type { Miss } from './misses.ts';
+
+/** What `--json` prints. */
+export interface Summary {
+  mode: 'record' | 'replay';
+  dir: string;
+  exitCode: number;
+  commandExitCode: number;
+  calls: number;
+  replayed: number;
+  recorded: number;
+  missed: number;
+  /** One for each different request that was missed. */
+  misses: Miss[];
+  /** Cassettes in which the provider's last word was a failure. */
+  failures: string[];
+  problems: string[];
+  unused: string[];
+  pruned: string[];
+}
+
+const MAX_LISTED = 10;
+
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+function listed(lines: string[]): string[] {
+  const more = lines.length > MAX_LISTED ? [`and ${lines.length - MAX_LISTED} more; --json lists all`] : [];
+  // Field names come from requests, and could hold a terminal's control codes.
+  return [...lines.slice(0, MAX_LISTED), ...more].map((line) => `  ${line.replace(/\p{Cc}/gu, '?')}`);
+}
+
+export function summaryText(summary: Summary, askedToPrune: boolean): string {
+  const { mode, calls, replayed, recorded, missed, misses, failures, problems, unused, pruned } = summary;
+  const rest = mode === 'record' ? `${recorded} recorded` : `${missed} missed`;
+  const lines = [`reprise: ${counted(calls, 'call')}: ${replayed} replayed, ${rest} (${summary.dir}).`];
+  if (calls === 0) lines.push('No call reached Reprise. Do the clients take their base URL from the environment?');
+  lines.push(...listed(problems), ...listed(misses.map(({ message }) => message)));
+  if (missed > 0) lines.push('Record what is missing with "reprise record".');
+  if (failures.length > 0) {
+    lines.push(`${counted(failures.length, 'request')} ended in a failure. The next recording asks again:`);
+    lines.push(...listed(failures));
+  }
+  if (pruned.length > 0) lines.push(`Pruned ${counted(pruned.length, 'cassette')}.`);
+  if (unused.length > 0) {
+    const advice = askedToPrune ? 'Nothing was pruned, since the run failed.' : 'Remove with --prune.';
+    lines.push(`${counted(unused.length, 'cassette')} not used. ${advice}`);
+  }
+  return lines.join('\n');
+}

@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { chat } from '../../src/apis/chat.ts';
+import { loadConfig } from '../../src/config/config.ts';
+import { differences, MAX_DIFFERENCES } from '../../src/key/differences.ts';
+import { rulesFor } from '../../src/key/rules.ts';
+import { strip } from '../../src/key/strip.ts';
+
+const rules = rulesFor(loadConfig({}).providers.get('openai'), chat);
+const between = (...texts) => differences(...texts.map((text) => strip(JSON.parse(text), rules).value));
+
+test.each([
+  ['{"a":1,"b":[2],"user":"x"}', '{"b":[2],"a":1.0}', []],
+  ['{"a":[{"b":1}],"c":null}', '{"a":[{"b":2},3],"d":0}', ['a.0.b', 'a.1', 'c', 'd']],
+  ['{"properties":{"a":{"type":1}}}', '{"properties":{"b":1,"a":{"type":2}}}', ['properties.a.type', 'properties.b']],
+  ['{"properties":{"a":1,"b":1}}', '{"properties":{"b":1,"a":1}}', ['properties']],
+  [
+    '{"properties":{"properties":{"order":1}}}',
+    '{"properties":{"properties":{"order":2}}}',
+    ['properties.properties.order'],
+  ],
+  ['{"__proto__":{}}', '{"constructor":1}', ['__proto__', 'constructor']],
+  ['[]', '{}', ['']],
+])('%s against %s', (a, b, paths) => {
+  expect(between(a, b)).toEqual(paths);
+});
+
+test('the number and the length of paths are bounded', () => {
+  expect(differences(Array(1000).fill(1), [])).toHaveLength(MAX_DIFFERENCES);
+  expect(differences({ ['x'.repeat(1000)]: 1 }, {})[0]).toHaveLength(64);
+});
