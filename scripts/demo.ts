@@ -7,7 +7,7 @@ import OpenAI from 'openai';
 import { startHost } from '../test/support/hosts.ts';
 import { launch, projectRoot } from '../test/support/processes.ts';
 import { startProvider } from '../test/support/provider.ts';
-import { sendMany, sendOne } from './demo/traffic.ts';
+import { sendMany, sometimesRefuse } from './demo/traffic.ts';
 
 const PROVIDER_MS = 600;
 const REQUESTS = 500;
@@ -50,6 +50,7 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => s
 console.log(`Starting a mock provider that takes ${PROVIDER_MS} ms to answer, and the Worker under wrangler dev…`);
 const ADMIN_TOKEN = randomBytes(12).toString('hex');
 const provider = await startProvider({ latencyMs: PROVIDER_MS });
+provider.always(sometimesRefuse);
 const worker = await startHost('wrangler', { provider, env: { ADMIN_TOKEN } });
 try {
   const client = (path) =>
@@ -57,7 +58,6 @@ try {
       baseURL: worker.url + path,
       apiKey: 'no-key-needed',
       fetch: (url, init) => fetch(url, { ...init, signal: AbortSignal.any([init.signal, stopped.signal]) }),
-      maxRetries: 0,
     });
   const clients = { openai: client('/openai/v1'), deepseek: client('/deepseek') };
 
@@ -77,8 +77,8 @@ try {
     heading(`The dashboard: ${worker.url}/_admin/#token=${ADMIN_TOKEN}`);
     console.log('A trickle of requests keeps it moving. Press Ctrl-C to stop.');
     for (;;) {
-      await Promise.all([sendOne(clients), sleep(150, undefined, { signal: stopped.signal })]);
-      provider.reset();
+      await Promise.all([sendMany(clients, 12, 6), sleep(1000, undefined, { signal: stopped.signal })]);
+      provider.calls.length = 0;
     }
   }
 } catch (error) {

@@ -11,6 +11,15 @@ const OPENINGS = [
 ];
 const QUESTIONS = OPENINGS.flatMap((opening) => TOPICS.map((topic) => `${opening} ${topic}?`));
 
+const REFUSED = 'Write my exam for me.';
+
+/** A script for the mock provider, so that the demo also has answers that are not stored. */
+export function sometimesRefuse({ bytes }) {
+  if (!bytes.includes(REFUSED)) return {};
+  const choices = [{ index: 0, message: { role: 'assistant', content: '' }, finish_reason: 'content_filter' }];
+  return { json: { choices, usage: { prompt_tokens: 120, completion_tokens: 0 } } };
+}
+
 const handbook = (pages) =>
   Array.from({ length: pages }, (_, page) => `Rule ${page + 1}: answer briefly about ${TOPICS[page % 8]}.`).join(' ');
 
@@ -46,7 +55,7 @@ const KINDS = [
     ({ openai }) =>
       openai.embeddings.create({ model: 'text-embedding-3-small', input: [popular(QUESTIONS), popular(TOPICS)] }),
   ],
-  // These two can never hit as they are, which the advisor finds out.
+  // The next two can never hit as they are, which the advisor finds out.
   [
     12,
     ({ openai }) =>
@@ -58,10 +67,12 @@ const KINDS = [
     ({ openai }) =>
       chat(openai, 'gpt-4o', handbook(10), 'Tell a joke.', {}, { headers: { 'cache-control': 'no-store' } }),
   ],
+  [1, ({ openai }) => chat(openai, 'gpt-4o-mini', handbook(10), REFUSED)],
+  [1, ({ openai }) => openai.models.list()],
   [1, ({ openai }) => chat(openai, 'gpt-4o', handbook(10), 'What is new today?', { web_search_options: {} })],
 ].flatMap(([weight, send]) => Array(weight).fill(send));
 
-export const sendOne = (clients) => KINDS[Math.floor(Math.random() * KINDS.length)](clients);
+const sendOne = (clients) => KINDS[Math.floor(Math.random() * KINDS.length)](clients);
 
 export async function sendMany(clients, count, atOnce) {
   let left = count;

@@ -7,8 +7,8 @@ import { HOURS, latencyRow, modelRow, OTHER_MODELS, periodAt, RECENT, ringRow, S
 import type { ModelTally, Tally } from './tally.ts';
 
 /**
- * How many models of each standing get a row, in the whole deployment. A name that the provider never accepted gets
- * none, and one that it did accept cannot take the place of a model with a listed price.
+ * How many models of each standing get a row, in the whole deployment. A name with no listed price gets one only
+ * once the provider has accepted it, and never in the place of a listed one.
  */
 export const MODEL_ROWS = { listed: 150, accepted: 100, unproven: 0 };
 
@@ -20,7 +20,7 @@ export function toPostings(tally: Tally, { providers }: Config, prices: Prices, 
     const provider = providers.get(name) as Provider;
     for (const [model, counted] of models) {
       const counts = modelCounts(counted, (usage) => prices.of(provider, model, usage, time));
-      const quota = !counted.accepted ? 'unproven' : prices.lists(provider, model, time) ? 'listed' : 'accepted';
+      const quota = prices.lists(provider, model, time) ? 'listed' : counted.accepted ? 'accepted' : 'unproven';
       const place = { quota, limit: MODEL_ROWS[quota], otherwise: modelRow(name, OTHER_MODELS) };
       const isCallersText = model !== '' && model !== OTHER_MODELS;
       postings.push({ row: modelRow(name, model), counts, place: isCallersText ? place : undefined });

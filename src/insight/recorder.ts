@@ -24,7 +24,9 @@ export class Recorder {
   readonly #sampler: Sampler;
   #prices?: Prices;
   #tally = new Tally();
-  /** When the tally got its first count that is worth a flush. */
+  /** The timing of a store call that went well is not worth a flush by itself. */
+  #hasNews = false;
+  /** When the tally's traffic began, which decides its hour and its prices. */
   #openedAt?: number;
   #unsubscribedAt?: number;
   #breakerWasOpen = false;
@@ -79,6 +81,7 @@ export class Recorder {
         this.#countUnsubscribedTime();
         this.#unsubscribedAt = event.subscribed ? undefined : this.#cache.host.now();
     }
+    this.#hasNews = true;
     this.#openedAt ??= this.#cache.host.now();
     this.#timer.set();
     if (tally.size > MAX_TALLY_SIZE) {
@@ -114,10 +117,11 @@ export class Recorder {
 
   async #settle(): Promise<void> {
     this.#countUnsubscribedTime();
-    if (this.#openedAt === undefined) return;
+    if (!this.#hasNews) return;
     const prices = await this.#loadPrices();
-    if (this.#openedAt === undefined) return;
-    this.outbox.add(toPostings(this.#tally, this.#cache.config, prices, this.#openedAt));
+    const { config, host } = this.#cache;
+    this.outbox.add(toPostings(this.#tally, config, prices, this.#openedAt ?? host.now()));
+    this.#hasNews = false;
     this.#tally = new Tally();
     this.#openedAt = undefined;
   }
@@ -132,7 +136,7 @@ export class Recorder {
     if (failed) {
       this.storeErrors++;
       this.#tally.count('storeErrors');
-      this.#openedAt ??= this.#cache.host.now();
+      this.#hasNews = true;
     }
     if (!failed && !this.#breakerWasOpen) return;
     const isOpen = this.#cache.guard.health.breaker === 'open';
@@ -145,6 +149,6 @@ export class Recorder {
     const now = this.#cache.host.now();
     this.#tally.count('unsubscribedSeconds', Math.max(0, now - this.#unsubscribedAt) / 1000);
     this.#unsubscribedAt = now;
-    this.#openedAt ??= now;
+    this.#hasNews = true;
   }
 }

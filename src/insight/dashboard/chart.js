@@ -8,7 +8,7 @@ const HOUR = 3600;
 
 /** Steps are in seconds. `fewest` lets a young deployment's chart begin where its traffic does. */
 const RANGES = /** @type {const} */ ({
-  recent: { source: 'recent', step: 10, most: 90, fewest: 12, per: '10 seconds' },
+  recent: { source: 'recent', step: 10, most: 90, fewest: 6, per: '10 seconds' },
   day: { source: 'history', step: HOUR, most: 24, fewest: 24, per: 'hour' },
   week: { source: 'history', step: HOUR, most: 7 * 24, fewest: 7 * 24, per: 'hour' },
   month: { source: 'history', step: 6 * HOUR, most: 30 * 4, fewest: 30 * 4, per: '6 hours' },
@@ -69,7 +69,7 @@ function draw() {
 /** @param {{ step: number, most: number, per: string }} range @returns {import('uplot').Options} */
 function options({ step, most, per }) {
   const colour = (/** @type {string} */ name) => getComputedStyle(holder).getPropertyValue(name);
-  const axis = { stroke: colour('--quiet'), font: '12px system-ui, sans-serif', ticks: { show: false } };
+  const axis = { stroke: colour('--quiet'), font: '12px system-ui, sans-serif', ticks: { show: false }, gap: 10 };
   /** @type {Intl.DateTimeFormatOptions} */
   const clock = { hour: '2-digit', minute: '2-digit', hourCycle: 'h23', second: step < 60 ? '2-digit' : undefined };
   /** @type {Intl.DateTimeFormatOptions} */
@@ -80,6 +80,7 @@ function options({ step, most, per }) {
   return {
     width: holder.clientWidth,
     height: holder.clientWidth < 500 ? 190 : 230,
+    padding: [10, 28, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: {
       x: { range: (_plot, first, last) => [first - step / 2, last + step / 2] },
@@ -102,7 +103,7 @@ function options({ step, most, per }) {
         scale: 'rate',
         stroke: colour('--accent'),
         width: 2.5,
-        points: { show: (chart) => chart.data[0].length <= 90, size: 6, fill: colour('--accent') },
+        points: { show: true, size: most > 90 ? 5 : 6, fill: colour('--accent') },
         value: (_plot, share) => percent(share),
       },
     ],
@@ -118,7 +119,7 @@ function options({ step, most, per }) {
       {
         ...axis,
         scale: 'rate',
-        size: 44,
+        size: 50,
         grid: { stroke: colour('--line'), width: 1 },
         splits: () => [0, 0.25, 0.5, 0.75, 1],
         values: (_plot, shares) => shares.map(percent),

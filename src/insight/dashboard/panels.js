@@ -1,6 +1,6 @@
 import { bar, byId, element, fill } from './dom.js';
 import { causes } from './reasons.js';
-import { atLeast, compact, counted, dollars, duration, mean, percent, whole } from './wording.js';
+import { atLeast, compact, counted, duration, mean, percent, whole } from './wording.js';
 
 /** @typedef {import('../insight.ts').Stats} Stats */
 
@@ -12,10 +12,10 @@ export function showHeadline({ totals, latency }) {
   const { saved, billed, hits, misses, partial } = totals;
   const unpriced = saved.unpriced > 0 ? ` ${counted(saved.unpriced, 'answer')} had no known price.` : '';
   const withoutUsage = saved.withoutUsage > 0 ? ` ${counted(saved.withoutUsage, 'answer')} stated no usage.` : '';
-  fill('money', dollars(saved.usd));
+  fill('money', atLeast(saved));
   fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}`);
   fill('time', duration(saved.seconds));
-  fill('time-note', `Mean hit: ${mean(latency.hit)}. Mean provider call: ${mean(latency.provider)}.`);
+  fill('time-note', `Mean hit ${mean(latency.hit)}, miss ${mean(latency.provider)}.`);
   fill('rate', percent(totals.hitRate));
   fill('rate-note', `${whole(hits)} of ${counted(hits + misses + partial, 'cacheable request')}.`);
   fill('tokens', compact(saved.inputTokens === null ? null : saved.inputTokens + (saved.outputTokens ?? 0)));

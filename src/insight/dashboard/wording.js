@@ -1,6 +1,7 @@
 // How figures are written, on the dashboard and by `reprise stats`. Null is a figure that is not known.
 
 const UNKNOWN = 'unknown';
+const SMALLEST_USD = 0.0001;
 
 /** @param {number | null} count */
 export const whole = (count) => (count === null ? UNKNOWN : Math.round(count).toLocaleString('en'));
@@ -15,6 +16,7 @@ export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${coun
 /** A small sum keeps two digits, so that it never reads as nothing. @param {number | null} usd */
 export function dollars(usd) {
   if (usd === null) return UNKNOWN;
+  if (usd > 0 && usd < SMALLEST_USD) return `<$${SMALLEST_USD}`;
   const digits = usd > 0 && usd < 0.1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 2 } : {};
   return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
 }
@@ -36,7 +38,10 @@ export function duration(seconds) {
 export const mean = ({ count, seconds }) => (count === 0 ? '–' : duration(Math.max(seconds / count, 1e-6)));
 
 /** A sum that leaves some answers out is a lower bound. @param {{ usd: number | null, unpriced: number }} amount */
-export const atLeast = ({ usd, unpriced }) => `${usd !== null && unpriced > 0 ? '≥ ' : ''}${dollars(usd)}`;
+export function atLeast({ usd, unpriced }) {
+  if (usd === null || unpriced === 0) return dollars(usd);
+  return usd < SMALLEST_USD ? UNKNOWN : `≥ ${dollars(usd)}`;
+}
 
 /** @param {{ saving: { usd: number | null, seconds: number }, hitRate: { now: number, expected: number } | null }} finding */
 export function forecast({ saving, hitRate }) {
