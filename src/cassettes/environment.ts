@@ -26,7 +26,9 @@ const DUMMY_KEY = 'reprise-replay-dummy-key';
 
 /** The command's environment: the user's, with every SDK pointed at `root`. */
 export function commandEnvironment(env: Variables, root: string, mode: 'record' | 'replay'): Variables {
-  const given: Variables = { ...env, REPRISE_URL: root, REPRISE_MODE: mode };
+  // Bun sets this for its children, and a suite that runs on Bun would kill its own background processes.
+  const { BUN_FEATURE_FLAG_NO_ORPHANS: _, ...inherited } = env;
+  const given: Variables = { ...inherited, REPRISE_URL: root, REPRISE_MODE: mode };
   for (const [provider, names] of Object.entries(BASE_URL_VARIABLES)) {
     for (const name of names) given[name] = `${root}/${provider}${VARIABLE_PATH[name] ?? SDK_PATH[provider] ?? ''}`;
   }

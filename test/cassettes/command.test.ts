@@ -45,6 +45,7 @@ test('the command gets base URLs, and on replay a dummy for each key that is uns
     NO_PROXY: 'corp.example,127.0.0.1',
   });
   expect(env.GEMINI_API_KEY).toBeUndefined();
+  expect(env.BUN_FEATURE_FLAG_NO_ORPHANS).toBeUndefined();
 });
 
 test("a team server's --config applies, and its tokens, team key and Redis do not", async () => {

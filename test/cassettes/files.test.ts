@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
@@ -5,7 +6,7 @@ import { expect, test } from 'vitest';
 import { parseCassette } from '../../src/cassettes/parse.ts';
 import { bytesOf, recordedBody } from '../../src/cassettes/response.ts';
 import { syntaxErrorAt } from '../../src/cassettes/syntax-error.ts';
-import { afterFirstChunk, chat, said } from '../e2e/calls.ts';
+import { afterFirstChunk, chat, MB, said } from '../e2e/calls.ts';
 import { begin } from '../support/client.ts';
 import { Gate } from '../support/gate.ts';
 import { ownProject, program } from './session.ts';
@@ -143,4 +144,26 @@ test('a cassette that cannot be written fails the run', async () => {
 
   writeFileSync(project.dir, '');
   expect((await project.start('record', program('wait')).exited).output).toContain('Cannot write to the folder');
+});
+
+test('replies of every form replay as the provider sent them', async () => {
+  const project = await ownProject();
+  const file = (name, method = 'GET') => ({ method, path: `/openai/v1/files/${name}` });
+  const binary = { 'content-type': 'application/octet-stream' };
+  project.provider.next(
+    { status: 204, chunks: [] },
+    { chunks: [] },
+    { status: 307, headers: { location: '/elsewhere' }, chunks: [] },
+    { headers: binary, chunks: [randomBytes(9 * MB)] },
+    { chunks: ['{ "a": 1.0, "b": "\\u00e9" }'] },
+    { encoding: 'gzip', json: { packed: true } },
+  );
+  const calls = [file('a', 'DELETE'), file('a', 'HEAD'), file('b'), file('c'), file('d'), file('e')];
+  const runs = [await project.record(calls), await project.replay(calls)];
+  const sent = project.provider.calls.map(({ reply }) => reply).with(5, Buffer.from('{"packed":true}'));
+  for (const { replies } of runs) {
+    expect(replies.map(({ status }) => status)).toEqual([204, 200, 307, 200, 200, 200]);
+    expect(replies.map(({ bytes }, index) => bytes.equals(sent[index]))).not.toContain(false);
+    expect(replies[2].headers.location).toBe('/elsewhere');
+  }
 });
