@@ -7,6 +7,8 @@ export interface Host {
   store: Store;
   /** Lower-case hex. Text is hashed as UTF-8. */
   sha256(data: string | Uint8Array): string | Promise<string>;
+  /** Tells inputs apart within this instance, if the host has a quicker way than `sha256`. Both read `bytes` at once. */
+  fingerprint?(bytes: Uint8Array): string | Promise<string>;
   crc32: Checksum;
   fetch(url: string, init: RequestInit): Promise<Response>;
   /** The content codings that `fetch` undoes by itself. */

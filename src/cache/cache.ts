@@ -42,7 +42,7 @@ export function createCache(config: Config, host: Host, report: Report): Cache {
     tiers: new Tiers(parts, config.memoryBytes ?? host.memoryBytes),
     flights: new Flights(host),
     buffers: new Buffers(host),
-    identifier: new Identifier(host.sha256),
+    identifier: new Identifier(host),
     newOwner: () => `${instanceId}-${(owners++).toString(36)}`,
   };
 }

@@ -2,7 +2,7 @@ import canonicalize from 'canonicalize';
 import { parseJson } from '../json.ts';
 import type { Rules } from './rules.ts';
 import { strip } from './strip.ts';
-import { countMembers, survey } from './survey.ts';
+import { survey } from './survey.ts';
 
 export interface ParsedBody {
   value: unknown;
@@ -14,18 +14,28 @@ export interface ParsedBody {
 /** A lenient decoder would give two different Windows-1251 prompts the same text. */
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: false });
 
-export function parseBody(bytes: Uint8Array): ParsedBody | 'not-json' | 'too-deep' | 'too-large' {
+export function parseBody(
+  bytes: Uint8Array,
+  found = survey(bytes),
+): ParsedBody | 'not-json' | 'too-deep' | 'too-large' {
+  if (typeof found === 'string') return found;
   let text: string;
   try {
     text = strictUtf8.decode(bytes);
   } catch {
     return 'not-json';
   }
-  const found = survey(text);
-  if (typeof found === 'string') return found;
   const value = parseJson(text);
   if (value === undefined) return 'not-json';
   return { value, rounded: found.rounded, ambiguous: countMembers(value) !== found.members };
+}
+
+function countMembers(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  let members = 0;
+  if (Array.isArray(value)) for (const item of value) members += countMembers(item);
+  else for (const name in value) members += 1 + countMembers((value as Record<string, unknown>)[name]);
+  return members;
 }
 
 /** The stripped body in RFC 8785 form. Undefined if that form could also stand for a different body. */

@@ -4,6 +4,9 @@ import type { Provider } from '../config/config.ts';
 /** Change this whenever one key could come to stand for a different set of requests. */
 const KEY_FORMAT = 1;
 
+/** Without these in the key, a caller could get another model's answer, or a stream in place of JSON. */
+const ESSENTIAL = ['model', 'stream', 'stream_format', 'encoding_format'];
+
 /** How one provider's requests to one API are keyed. */
 export interface Rules {
   /** Excluded at any depth, outside `content`. */
@@ -46,8 +49,7 @@ function compile(provider: Provider, api: Api): Rules {
     names: new Set(excluded.filter((field) => !field.includes('.'))),
     paths: [...volatile, ...excluded.filter((field) => field.includes('.'))].map(steps),
     content: new Set(api.content),
-    // These choose the form of the reply: without them in the key, a stream could be served to a JSON caller.
-    untouched: new Set([...(api.echoed ?? []), ...(api.content.length > 0 ? REPLY_FORM : [])]),
+    untouched: new Set([...(api.echoed ?? []), ...(api.content.length > 0 ? ESSENTIAL : [])]),
     kept: provider.keepFields.map(steps),
     dropsFalseStream: Boolean(api.hasStreamFlag) && !isKept('stream'),
     identity: JSON.stringify([
@@ -62,5 +64,3 @@ function compile(provider: Provider, api: Api): Rules {
     ]),
   };
 }
-
-const REPLY_FORM = ['stream', 'stream_format', 'encoding_format'];

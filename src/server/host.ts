@@ -2,6 +2,7 @@ import { crc32 } from 'node:zlib';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Store } from '../store/store.ts';
+import { fingerprint } from './fingerprint.ts';
 
 /** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
 export const patientFetch: Host['fetch'] = (url, init) => {
@@ -23,6 +24,7 @@ export function bunHost(store: Store, log: Host['log']): BunHost {
   return {
     store,
     sha256: (data) => Bun.SHA256.hash(data, 'hex'),
+    fingerprint,
     crc32,
     fetch: patientFetch,
     decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],

@@ -1,6 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { keyOf } from './keying.ts';
+import { Identifier } from '../../src/key/identify.ts';
+import { sha256 } from '../races/instance.ts';
+import { identify, keyOf } from './keying.ts';
 
 const SEEDED = { seed: 20270102, numRuns: 300 };
 
@@ -73,3 +75,53 @@ test('two different integers never share a key, however long', () =>
     }),
     SEEDED,
   ));
+
+test('the shortcut for repeats gives what a first sight gives, valid body or not', async () => {
+  const values = [
+    '"a"',
+    '"b c"',
+    '""',
+    '"\\""',
+    '"é"',
+    '"\n"',
+    '"a"e5',
+    '5e5',
+    '1',
+    '12.5',
+    '1.',
+    '01',
+    '0',
+    '-1',
+    '[1]',
+    '1,"x":2',
+  ];
+  const shapes = [
+    (value) => `{"request_id":${value},"n":1}`,
+    (value) => `{"n":1,"user" : ${value} ,"created_at":${value}}`,
+    (value) => `{"messages":[{"request_id":${value}}]}`,
+    (value) => `{"x":{"user":${value}}}`,
+    (value) => `{"x\\"request_id":${value}}`,
+    (value) => `{"request_id":${value},"a":1,"a":2}`,
+    (value) => `{"request_id":${value},"seed":9007199254740993}`,
+    (value) => `{"model":${value},"stream":${value}}`,
+  ];
+  const bodies = shapes.flatMap((shape) => values.map(shape));
+  const firstSight = new Map();
+  for (const text of bodies) firstSight.set(text, await identify(text, { identifier: new Identifier({ sha256 }) }));
+  const property = fc.asyncProperty(fc.shuffledSubarray(bodies, { minLength: bodies.length }), async (order) => {
+    const identifier = new Identifier({ sha256 });
+    for (const text of order) expect(await identify(text, { identifier })).toEqual(firstSight.get(text));
+  });
+  await fc.assert(property, { ...SEEDED, numRuns: 20 });
+});
+
+test('a repeat with a fresh request_id is hashed once and not parsed', async () => {
+  const hashed = [];
+  const identifier = new Identifier({ sha256: (data) => hashed.push(data) && sha256(data) });
+  const keys = [
+    await keyOf({ request_id: 'one', n: 1 }, { identifier }),
+    await keyOf({ request_id: 22, n: 1 }, { identifier }),
+  ];
+  expect(keys[1]).toBe(keys[0]);
+  expect(hashed).toHaveLength(3);
+});

@@ -4,13 +4,15 @@ import { sha256, testConfig } from '../races/instance.ts';
 
 export const CHAT = '/openai/v1/chat/completions';
 const usualConfig = testConfig();
+// Shared, so that each pair of requests that must differ also tries the shortcut for repeats.
+const shared = new Identifier({ sha256 });
 
 /** The identity that the proxy gives a request, or its reason for giving none. */
-export function identify(body, { path = CHAT, headers = {}, config = usualConfig, hash = sha256 } = {}) {
+export function identify(body, { path = CHAT, headers = {}, config = usualConfig, identifier = shared } = {}) {
   const call = address(config, new Request(`http://proxy.test${path}`, { method: 'POST', headers }), 0);
   readHeaders(call);
   const bytes = body instanceof Uint8Array ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
-  return new Identifier(hash).identify(call, call.api, bytes);
+  return identifier.identify(call, call.api, bytes);
 }
 
 export async function keyOf(body, options) {
