@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import type { Finding } from '../insight/advisor/advise.ts';
 import { causes } from '../insight/dashboard/reasons.js';
-import { atLeast, counted, duration, forecast, percent, whole } from '../insight/dashboard/wording.js';
+import { atLeast, billedFor, counted, duration, forecast, percent, whole } from '../insight/dashboard/wording.js';
 import type { Stats } from '../insight/insight.ts';
 import type { Amount } from '../insight/totals.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
@@ -29,13 +29,13 @@ function summary({ totals, store, counters }: Stats): string[] {
 }
 
 function modelTable({ models }: Stats): string[] {
-  const rows = models.map(({ provider, model, requests, hitRate, saved, billed }) => [
+  const rows = models.map(({ provider, model, requests, hitRate, saved, billed, bypasses }) => [
     provider,
     printable(model || '(no model)'),
     whole(requests),
     percent(hitRate),
     atLeast(saved),
-    atLeast(billed),
+    billedFor({ billed, bypasses }),
   ]);
   return columns([['Provider', 'Model', 'Requests', 'Hit rate', 'Saved', 'Billed'], ...rows], 2);
 }

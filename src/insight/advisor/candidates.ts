@@ -18,7 +18,7 @@ const SETTING = anyOf(
   '.*_(penalty|format|config|options|settings|params|parameters|kwargs|effort|budget|mode|tier|bias|prompts?)',
   'stop(_.*)?|stream|echo|best_of|(.*_)?logprobs|logits?_.*|ignore_eos|use_beam_search|bad_words|grammar|(json_)?schema',
   '(enable_)?(reasoning|thinking|think|search)(_.*)?|verbosity|effort|modalities|audio|speed|voice|language|locale|style',
-  'parallel_tool_calls|include(_.*)?|truncat(e|ion)(_.*)?|context(_.*)?|previous_.*|cached_content|cache_(control|salt)',
+  'parallel_tool_calls|include(_.*)?|truncat(e|ion)(_.*)?|context_(management|window|length|size)|previous_.*|cached_content|cache_(control|salt)',
   'dimensions?|output_.*|input_.*|task(_type)?|title|normalized?|late_chunking|embedding_type|moderation|access_programs',
   'provider|route|transforms|preset|options|format|template|raw|adapter(_id)?|lora(_.*)?|betas?|inference_geo',
   'prompt|system|messages|input|instructions|contents?|text|query|question|documents?|images?|files?(_ids?)?|tools',

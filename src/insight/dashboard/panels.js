@@ -1,6 +1,6 @@
 import { bar, byId, element, fill } from './dom.js';
 import { causes } from './reasons.js';
-import { atLeast, compact, counted, duration, mean, percent, whole } from './wording.js';
+import { atLeast, billedFor, compact, counted, duration, mean, percent, whole } from './wording.js';
 
 /** @typedef {import('../insight.ts').Stats} Stats */
 
@@ -24,9 +24,9 @@ export function showHeadline({ totals, latency }) {
 
 /** @param {Stats['models']} models */
 export function showModels(models) {
-  /** @param {import('../totals.ts').Amount} amount */
-  const money = (amount) => element('td', amount.usd === null ? 'quiet' : '', atLeast(amount));
-  const rows = models.map(({ provider, model, requests, hitRate, saved, billed }) => {
+  /** @param {string} text */
+  const money = (text) => element('td', text.includes('$') ? '' : 'quiet', text);
+  const rows = models.map(({ provider, model, requests, hitRate, saved, billed, bypasses }) => {
     const name = element('th', '', element('bdi', '', model || '(no model)'), element('small', '', provider));
     name.scope = 'row';
     return element(
@@ -35,8 +35,8 @@ export function showModels(models) {
       name,
       element('td', '', whole(requests)),
       element('td', '', element('span', 'rated', bar(hitRate ?? 0), percent(hitRate))),
-      money(saved),
-      money(billed),
+      money(atLeast(saved)),
+      money(billedFor({ billed, bypasses })),
       element('td', '', duration(saved.seconds)),
     );
   });

@@ -49,3 +49,9 @@ export function forecast({ saving, hitRate }) {
   const rate = hitRate ? ` Expected hit rate: ${percent(hitRate.expected)}, up from ${percent(hitRate.now)}.` : '';
   return `Those misses cost ${money} and ${duration(saving.seconds)}.${rate}`;
 }
+
+/**
+ * Bypassed calls are billed too, and their answers are not read.
+ * @param {Pick<import('../totals.ts').Traffic, 'billed' | 'bypasses'>} traffic
+ */
+export const billedFor = ({ billed, bypasses }) => (billed.answers === 0 && bypasses > 0 ? UNKNOWN : atLeast(billed));
