@@ -56,15 +56,3 @@ export function refuseRedirection(env: Variables, config: Config): void {
     }
   }
 }
-
-/**
- * The environment as the configuration should see it. The private proxy has no store and no team, so a file that a
- * team's server also uses must load without its secrets: whichever variable `api-key-env` names reads as set.
- */
-export const settingsEnvironment = (env: Variables): Variables =>
-  new Proxy(env, {
-    get(_, name: string) {
-      if (name === 'REPRISE') return env.REPRISE;
-      return name.includes('REDIS_') ? undefined : 'unused:unused';
-    },
-  });

@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
 import { FAILED, Failure, MISUSED } from '../cli/failure.ts';
 import { readConfig } from '../server/config-file.ts';
-import { bunHost } from '../server/host.ts';
+import { bunNetwork } from '../server/host.ts';
 import { listen, urlOf } from '../server/listen.ts';
-import { notice } from '../server/request-log.ts';
 import { exitCodeOf, runCommand } from './command.ts';
 import { Deck } from './deck.ts';
-import { commandEnvironment, refuseRedirection, settingsEnvironment } from './environment.ts';
+import { commandEnvironment, refuseRedirection } from './environment.ts';
 import { prepareFolder } from './folder.ts';
 import { Library } from './library.ts';
 import { nowhere } from './matcher.ts';
@@ -27,7 +26,8 @@ const LOOPBACK = '127.0.0.1';
 export async function run(mode: Summary['mode'], command: string[], options: RunOptions): Promise<Summary> {
   const { dir } = options;
   const { env } = process;
-  const config = readConfig(options.config, settingsEnvironment(env));
+  // The private proxy has no store and no team, so a file that a team's server uses loads without its secrets.
+  const config = readConfig(options.config, { REPRISE: env.REPRISE }, { teamKeys: false });
   if (mode === 'record') {
     refuseRedirection(env, config);
     prepareFolder(dir);
@@ -40,8 +40,7 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   if (mode === 'replay') for (const name of library.providers) config.providers.getOrInsert(name, nowhere(name));
 
   const secrets = new Secrets(env);
-  // Only the host's network is used, never its store.
-  const recorder = mode === 'record' ? new Recorder(library, secrets, bunHost(undefined as never, notice)) : undefined;
+  const recorder = mode === 'record' ? new Recorder(library, secrets, bunNetwork) : undefined;
   const deck = new Deck(config, library, secrets, recorder);
   const server = listen({ host: LOOPBACK, port: 0, maxRequests: Infinity }, (request) => deck.answer(request));
   const root = urlOf({ host: LOOPBACK, port: server.port as number });

@@ -50,8 +50,13 @@ export interface Config {
 
 const MINUTE = 60_000;
 
+export interface LoadOptions {
+  /** False ignores `api-key-env`. */
+  teamKeys: boolean;
+}
+
 /** @param given the settings as tables or as JSON text. */
-export function loadConfig(env: Environment, given: unknown = env.REPRISE): Config {
+export function loadConfig(env: Environment, given: unknown = env.REPRISE, options?: LoadOptions): Config {
   const result = settingsSchema.safeParse(withBuiltIns(asTables(given)), { reportInput: true });
   if (!result.success) {
     const mistakes = result.error.issues.slice(0, 3).map((issue) => describeIssue(issue, 'The configuration'));
@@ -60,7 +65,12 @@ export function loadConfig(env: Environment, given: unknown = env.REPRISE): Conf
   const settings = result.data;
   const memoryMb = settings['memory-mb'];
   return {
-    providers: new Map(Object.keys(settings.providers).map((name) => [name, toProvider(name, settings, env)])),
+    providers: new Map(
+      Object.keys(settings.providers).map((name) => [
+        name,
+        toProvider(name, settings, options?.teamKeys === false ? undefined : env),
+      ]),
+    ),
     maxTtlMs: settings['max-ttl-minutes'] * MINUTE,
     memoryBytes: memoryMb === undefined ? undefined : Math.floor(memoryMb * MB),
     sqliteMaxBytes: settings['sqlite-max-mb'] * MB,
@@ -99,7 +109,7 @@ function withBuiltIns(tables: unknown): unknown {
   return { ...tables, providers };
 }
 
-function toProvider(name: string, all: Settings, env: Environment): Provider {
+function toProvider(name: string, all: Settings, env?: Environment): Provider {
   const settings = all.providers[name] as Settings['providers'][string];
   return {
     name,
@@ -110,7 +120,7 @@ function toProvider(name: string, all: Settings, env: Environment): Provider {
     excludeHeaders: settings['exclude-headers'],
     cacheLiveRequests: settings['cache-live-requests'],
     cacheToolCalls: settings['cache-tool-calls'],
-    apiKey: teamKey(name, settings['api-key-env'], env),
+    apiKey: env && teamKey(name, settings['api-key-env'], env),
     routes: settings.routes.map(({ path, ...route }) => ({ ...route, pattern: toPattern(path) })),
     prices: new Map(Object.entries(settings.prices).map(([model, price]) => [model.trim().toLowerCase(), price])),
   };

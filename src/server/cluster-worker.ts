@@ -5,7 +5,7 @@ import { startInstance } from './instance.ts';
 import { drainOnSignal } from './stop-signal.ts';
 
 const { options, configFile }: WorkerOrders = JSON.parse(process.argv[2] as string);
-const { cache, drain } = await startInstance(readConfig(configFile, process.env), options);
+const { cache } = await drainOnSignal(startInstance(readConfig(configFile, process.env), options));
 const send = (message: Message) => void process.send?.(message);
 const announcements = new Announcements();
 
@@ -16,5 +16,4 @@ process.on('message', (message: Message) => {
   cache.mirror.distrust();
   send({ type: 'heard', id: message.id });
 });
-drainOnSignal(drain);
 send({ type: 'ready' });

@@ -2,12 +2,16 @@ import { crc32 } from 'node:zlib';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Store } from '../store/store.ts';
+import type { Network } from '../upstream/forward.ts';
 import { fingerprint } from './fingerprint.ts';
 
-/** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
-export const patientFetch: Host['fetch'] = (url, init) => {
-  (init as BunFetchRequestInit).timeout = false;
-  return fetch(url, init);
+export const bunNetwork: Network = {
+  fetch(url, init) {
+    // Bun would cut off a provider that is silent for five minutes, and a reasoning model can be.
+    (init as BunFetchRequestInit).timeout = false;
+    return fetch(url, init);
+  },
+  decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
 };
 
 export interface BunHost extends Host {
@@ -26,8 +30,7 @@ export function bunHost(store: Store, log: Host['log']): BunHost {
     sha256: (data) => Bun.SHA256.hash(data, 'hex'),
     fingerprint,
     crc32,
-    fetch: patientFetch,
-    decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
+    ...bunNetwork,
     now: Date.now,
     after(ms, action) {
       const timer = setTimeout(action, ms);

@@ -6,7 +6,7 @@ import { UpstashTransport } from '../store/redis/upstash.ts';
 import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { Store } from '../store/store.ts';
-import { patientFetch } from './host.ts';
+import { bunNetwork } from './host.ts';
 import type { PurgeListener } from './redis-tcp.ts';
 import { openSqlite } from './sqlite-file.ts';
 
@@ -23,7 +23,7 @@ export interface OpenStore {
 export async function openStore({ store: choice, ...config }: Config, dataFolder: string): Promise<OpenStore> {
   switch (choice.kind) {
     case 'upstash': {
-      const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch: patientFetch });
+      const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch: bunNetwork.fetch });
       return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };
     }
     case 'redis': {

@@ -22,11 +22,11 @@ export async function serve(options: ServeOptions): Promise<void> {
   config.adminToken ??= ensureAdminToken(options.data);
 
   const env = { ...process.env, ADMIN_TOKEN: config.adminToken };
-  const { port, drain } =
+  const { port } = await drainOnSignal(
     options.workers > 1
-      ? await startCluster(options.workers, { options, configFile: options.config }, env)
-      : await startInstance(config, options);
-  drainOnSignal(drain);
+      ? startCluster(options.workers, { options, configFile: options.config }, env)
+      : startInstance(config, options),
+  );
 
   const url = urlOf({ host: options.host, port });
   const tokenFile = hasOwnToken ? undefined : adminTokenFile(options.data);

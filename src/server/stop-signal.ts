@@ -1,16 +1,22 @@
 /** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
 const ECHO_MS = 500;
 
-/** Drains and exits on SIGTERM or SIGINT. A second Ctrl-C exits at once. */
-export function drainOnSignal(drain: () => Promise<void>): void {
+/**
+ * Drains and exits on SIGTERM or SIGINT. A second Ctrl-C exits at once.
+ * It takes a start that is still under way, since a first worker may have requests before the last is ready.
+ */
+export function drainOnSignal<Started extends { drain(): Promise<void> }>(
+  starting: Promise<Started>,
+): Promise<Started> {
   let firstAt: number | undefined;
   const stop = (signal: string) => {
     if (firstAt === undefined) {
       firstAt = Date.now();
-      drain().then(() => process.exit(0));
+      starting.then(({ drain }) => drain()).then(() => process.exit(0));
     } else if (signal === 'SIGINT' && Date.now() - firstAt > ECHO_MS) {
       process.exit(130);
     }
   };
   process.on('SIGTERM', () => stop('SIGTERM')).on('SIGINT', () => stop('SIGINT'));
+  return starting;
 }
