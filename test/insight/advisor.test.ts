@@ -162,6 +162,20 @@ describe('samples', () => {
     expect((await world.ledger.samples()).filter((line) => JSON.parse(line).at > startedAt)).toHaveLength(8);
   });
 
+  test('stay small, however many or long the names are', async () => {
+    const world = newWorld();
+    const instance = world.start();
+    const named = (count, nameOf) => Object.fromEntries(Array.from({ length: count }, (_, at) => [nameOf(at), 1]));
+    await instance.chat(
+      'many',
+      named(9000, (at) => `f${at}`),
+    );
+    await instance.chat('long', { ['\u0001'.repeat(60)]: named(24, (at) => `f${at}`) });
+    await instance.stats();
+    const lines = await world.ledger.samples();
+    expect(lines.map((line) => Object.keys(JSON.parse(line).candidates).length)).toEqual([24]);
+  });
+
   test('are bounded in bytes too', async () => {
     const instance = newWorld().start();
     for (let count = 0; count < 12; count++) await instance.chat(`${count} ${'x'.repeat(500_000)}`);

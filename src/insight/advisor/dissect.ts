@@ -80,8 +80,8 @@ function sortFields(body: JsonObject, rules: Rules, parts: Dissection, offer: (p
   }
   // A bare name is excluded at any depth, so a top-level `type` would take `thinking.type` with it.
   const fixedText = topLevel.length > 0 ? JSON.stringify(parts.fixed) : '';
-  for (const [name, value] of topLevel) {
-    if (fixedText.includes(`${JSON.stringify(name)}:`)) parts.fixed.push([name, value]);
+  for (const [at, [name, value]] of topLevel.entries()) {
+    if (at >= MAX_CANDIDATES || fixedText.includes(`${JSON.stringify(name)}:`)) parts.fixed.push([name, value]);
     else offer(name, value);
   }
 }

@@ -1,3 +1,4 @@
+import { toBytes } from '../../bytes.ts';
 import type { Cache } from '../../cache/cache.ts';
 import type { CacheEvent } from '../../events.ts';
 import { MB } from '../../limits.ts';
@@ -12,6 +13,8 @@ const SAMPLES_PER_SECOND = 4;
 const BURST_BYTES = 4 * MB;
 const BYTES_PER_SECOND = MB / 8;
 const MAX_BODY_BYTES = MB;
+/** A full batch of these fits one request to Upstash. A batch that did not would hold up all counts for good. */
+const MAX_SAMPLE_BYTES = 3072;
 
 /** Picks misses by a token bucket, and turns each into a sample after its request has been answered. */
 export class Sampler {
@@ -42,7 +45,8 @@ export class Sampler {
     for (let miss = this.#waiting.shift(); miss; miss = this.#waiting.shift()) {
       // A body that cannot be canonicalised is keyed on its bytes, and no advice would change that.
       const sample = await this.#sample(miss).catch(() => undefined);
-      if (sample) this.#keep(JSON.stringify(sample));
+      const line = sample && JSON.stringify(sample);
+      if (line && toBytes(line).length <= MAX_SAMPLE_BYTES) this.#keep(line);
     }
   }
 
