@@ -28,6 +28,8 @@ export interface Call {
   /** The headers that go upstream, with lower-case names, sorted. */
   headers: HeaderList;
   directives: Directives;
+  /** The body's length, if the caller stated it. */
+  length?: number;
   /** Absent when the path is not one we cache. */
   api?: Api;
   route?: Route;

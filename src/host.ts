@@ -19,6 +19,8 @@ export interface Host {
   after(ms: number, action: () => void): () => void;
   /** Resolves once the requests that have already arrived have had their turn. */
   nextTurn(): Promise<void>;
+  /** The writes of one turn go to the store together. Not over REST, where only a single write travels as raw bytes. */
+  gathersWrites?: boolean;
   /** Keeps the instance alive for work that outlasts its response. `work` must not reject. */
   waitUntil(work: Promise<unknown>): void;
   /** Resolves once sibling processes, which users see as the same instance, have heard of a purge. */

@@ -2,7 +2,7 @@ import type { Api } from '../apis/api.ts';
 import type { Bytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import type { Identity } from '../key/identify.ts';
-import { ALL, target } from '../store/targets.ts';
+import { target } from '../store/targets.ts';
 import type { Claim } from './buffers.ts';
 
 /** A call that has a key, and so may be answered from the cache. */
@@ -19,12 +19,9 @@ export interface Ask {
   targets: readonly string[];
 }
 
-export function toAsk(call: Call, api: Api, bytes: Bytes, { key, traits, batch }: Identity, claim?: Claim): Ask {
-  const { namespace, tags } = call.directives;
-  const targets = [ALL, target.key(key), target.provider(call.provider.name)];
-  if (traits.model) targets.push(target.model(traits.model));
-  if (namespace) targets.push(target.namespace(namespace));
-  for (const tag of tags) targets.push(target.tag(tag));
-  for (const tag of call.route?.tags ?? []) targets.push(target.tag(tag));
+export function toAsk(call: Call, api: Api, bytes: Bytes, identity: Identity, claim?: Claim): Ask {
+  const { key, traits, batch } = identity;
+  const { tags } = call.directives;
+  const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
   return { call, api, bytes, claim, key, traits, batch, targets };
 }

@@ -5,7 +5,7 @@ import type { BypassReason } from '../reasons.ts';
 import { type Body, forward, type ProviderReply } from '../upstream/forward.ts';
 import { resume } from '../upstream/streams.ts';
 import { cacheMiss, type Outcome } from './outcome.ts';
-import { statedLength, tooLarge } from './request-body.ts';
+import { tooLarge } from './request-body.ts';
 
 /** Relays a call and its reply as they come, holding neither. */
 export async function bypass(host: Host, call: Call, reason: BypassReason, body: Body): Promise<Outcome> {
@@ -15,7 +15,7 @@ export async function bypass(host: Host, call: Call, reason: BypassReason, body:
 
 export async function sendOn(host: Host, call: Call, reason: BypassReason, body: Body, signal?: AbortSignal) {
   if (call.directives.onlyIfCached) throw cacheMiss(`This request is not cached (${reason})`);
-  if (!(body instanceof ReadableStream) || statedLength(call.request) !== undefined) {
+  if (!(body instanceof ReadableStream) || call.length !== undefined) {
     return forward(host, call, body, signal);
   }
   let size = 0;

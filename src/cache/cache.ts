@@ -10,6 +10,7 @@ import { Mirror } from './mirror.ts';
 import { Purges } from './purges.ts';
 import { Reads } from './reads.ts';
 import { Tiers } from './tiers.ts';
+import { Writes } from './writes.ts';
 
 /** The state of one instance. */
 export interface Cache {
@@ -39,7 +40,7 @@ export function createCache(config: Config, host: Host, report: Report): Cache {
   return {
     ...parts,
     config,
-    tiers: new Tiers(parts, config.memoryBytes ?? host.memoryBytes),
+    tiers: new Tiers({ ...parts, writes: new Writes(host, guard) }, config.memoryBytes ?? host.memoryBytes),
     flights: new Flights(host),
     buffers: new Buffers(host),
     identifier: new Identifier(host),

@@ -25,7 +25,8 @@ export class Fill {
   /** Absent if the store could not be read, and then nothing is stored. */
   readonly stamp?: Stamp;
   readonly #finding: Finding;
-  readonly #abort = new AbortController();
+  /** Only for a stream: any other call runs on when its caller leaves. */
+  readonly #abort?: AbortController;
   readonly #startedAt: number;
 
   constructor(cache: Cache, ask: Ask, flight: Flight, finding: Finding) {
@@ -45,20 +46,23 @@ export class Fill {
       ? { proof: { stamp, since: stamp.generation, checked: targets } }
       : { targets, mirrorVersion: cache.mirror.version };
     flight.pulse.changed();
-    flight.cancelled.then(() => {
-      this.#abort.abort();
+    if (!ask.traits.stream) return;
+    const abort = new AbortController();
+    this.#abort = abort;
+    flight.whenDeserted().then(() => {
+      abort.abort();
       flight.pulse.changed();
     });
   }
 
   get isCancelled(): boolean {
-    return this.#abort.signal.aborted;
+    return this.#abort?.signal.aborted ?? false;
   }
 
   async send(body: Bytes): Promise<ProviderReply> {
     const { call } = this.ask;
     try {
-      return await forward(this.cache.host, call, call.method === 'GET' ? null : body, this.#abort.signal);
+      return await forward(this.cache.host, call, call.method === 'GET' ? null : body, this.#abort?.signal);
     } catch (error) {
       this.account(502, { notStored: this.isCancelled ? 'cancelled' : 'unreachable' });
       throw error;

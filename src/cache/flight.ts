@@ -26,7 +26,6 @@ export interface Standing {
 
 /** A provider that has sent nothing for this many beats may be stuck, so followers stop waiting on it. */
 const SILENT_BEATS_TO_RELEASE = 5 * 60;
-const SILENT_BEATS_TO_CANCEL = 60 * 60;
 
 /** One request's work for a key, which identical requests on this instance can follow. */
 export class Flight {
@@ -39,9 +38,6 @@ export class Flight {
   claim?: Claim;
   /** How many followers have read the stream. */
   streamFollowers = 0;
-  /** Resolves when the provider call should stop. The leader acts on it, as only it may touch its own I/O. */
-  readonly cancelled: Promise<void>;
-  readonly cancel: () => void;
 
   readonly #host: Host;
   readonly #unlist: () => void;
@@ -49,6 +45,7 @@ export class Flight {
   #stopBeating: () => void;
   #silentBeats = 0;
   #audience = 0;
+  #deserted?: PromiseWithResolvers<void>;
 
   /** @param unlist makes sure that no new request finds this flight. */
   constructor(host: Host, unlist: () => void) {
@@ -56,9 +53,6 @@ export class Flight {
     this.#unlist = unlist;
     this.pulse = new Pulse(host);
     this.startedAt = host.now();
-    const cancellation = Promise.withResolvers<void>();
-    this.cancelled = cancellation.promise;
-    this.cancel = cancellation.resolve;
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#ended = resolve;
     host.waitUntil(promise);
@@ -95,16 +89,22 @@ export class Flight {
   attend(signal: AbortSignal): () => void {
     let present = true;
     this.#audience++;
+    this.#deserted ??= Promise.withResolvers();
     const leave = () => {
       if (!present) return;
       present = false;
       if (--this.#audience > 0) return;
       this.#unlist();
-      this.cancel();
+      this.#deserted?.resolve();
     };
     if (signal.aborted) leave();
     else signal.addEventListener('abort', leave, { once: true });
     return leave;
+  }
+
+  /** For the leader, which attends first. It stops the provider call, as only it may touch its own I/O. */
+  async whenDeserted(): Promise<void> {
+    await this.#deserted?.promise;
   }
 
   #beat(): void {
@@ -114,7 +114,6 @@ export class Flight {
       this.#unlist();
       if (!this.result) this.settle({ kind: 'nothing' });
     }
-    if (this.#silentBeats === SILENT_BEATS_TO_CANCEL) this.cancel();
     if (this.#silentBeats < SILENT_BEATS_TO_RELEASE) this.lease?.renewIfDue();
     this.#stopBeating = this.#host.after(BEAT_MS, () => this.#beat());
   }

@@ -13,21 +13,15 @@ const COPIES = 2;
 export const tooLarge = () =>
   new Fault(413, 'request_too_large', `The request body is over Reprise's limit of ${MAX_RELAYED_BYTES / MB} MB.`);
 
-export function statedLength(request: Request): number | undefined {
-  const length = request.headers.get('content-length');
-  return length === null ? undefined : Number(length);
-}
-
 /** The body as a stream, for a request that is only relayed. */
-export function unreadBody({ request, method }: Call): Body {
-  return method === 'GET' || method === 'HEAD' || statedLength(request) === 0 ? null : request.body;
+export function unreadBody({ request, method, length }: Call): Body {
+  return method === 'GET' || method === 'HEAD' || length === 0 ? null : request.body;
 }
 
 /** Reads a body to be keyed, or says why not and gives it back as a stream. */
 export async function readBody(call: Call, claim: Claim): Promise<Bytes | { reason: BypassReason; body: Body }> {
-  const { request, headers } = call;
+  const { request, headers, length } = call;
   if (call.method === 'GET') return new Uint8Array();
-  const length = statedLength(request);
   const reason = obstacle(headers, length) ?? (claim.grow(COPIES * (length ?? 0)) ? undefined : 'buffers-full');
   if (reason) return { reason, body: unreadBody(call) };
 

@@ -1,16 +1,15 @@
-import type { Traits } from '../apis/api.ts';
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
 import { MAX_RELAYED_BYTES } from '../limits.ts';
-import type { BypassReason } from '../reasons.ts';
-import { type Ask, toAsk } from './ask.ts';
+import type { Ask } from './ask.ts';
 import { bypass } from './bypass.ts';
 import type { Cache } from './cache.ts';
 import { batchHit } from './embeddings/batch-outcome.ts';
 import { follow } from './follow.ts';
 import { lead } from './lead.ts';
 import { hit, type Outcome } from './outcome.ts';
-import { readBody, statedLength, tooLarge, unreadBody } from './request-body.ts';
+import { consider } from './policy.ts';
+import { tooLarge } from './request-body.ts';
 import type { Kept } from './tiers.ts';
 import { writeThrough } from './write-route.ts';
 
@@ -19,39 +18,25 @@ const MAX_FLIGHTS_FOLLOWED = 2;
 
 /** The path of a request: policy → key → memory → follow or lead a flight. */
 export async function serve(cache: Cache, call: Call): Promise<Outcome> {
-  const { host, purges } = cache;
-  const { api, route } = call;
-  purges.retryOwed();
-  if ((statedLength(call.request) ?? 0) > MAX_RELAYED_BYTES) throw tooLarge();
-  if (route && !api) return writeThrough(cache, call, route);
-  if (!api) return bypass(host, call, 'uncached-path', unreadBody(call));
-  if (call.directives.noStore) return bypass(host, call, 'no-store', unreadBody(call));
-
+  cache.purges.retryOwed();
+  if ((call.length ?? 0) > MAX_RELAYED_BYTES) throw tooLarge();
   const claim = cache.buffers.claim();
   let ask: Ask | undefined;
-  let key: string | undefined;
   try {
-    const bytes = await readBody(call, claim);
-    if (!(bytes instanceof Uint8Array)) return await bypass(host, call, bytes.reason, bytes.body);
-    const body = call.method === 'GET' ? null : bytes;
-    const identity = await cache.identifier.identify(call, api, bytes);
-    if (typeof identity === 'string') return await bypass(host, call, identity, body);
-
-    ask = toAsk(call, api, bytes, identity, claim);
-    const reason = reachObjection(call, ask.traits) ?? (purges.owesAny(ask.targets) ? 'purge-pending' : undefined);
-    if (reason) return { ...(await bypass(host, call, reason, body)), model: ask.traits.model };
-    key = ask.key;
+    const considered = await consider(cache, call, claim);
+    if ('reason' in considered) {
+      const { reason, body, model } = considered;
+      if (reason === 'write' && call.route) return await writeThrough(cache, call, call.route, body);
+      return { ...(await bypass(cache.host, call, reason, body)), model };
+    }
+    ask = considered;
     return await answer(cache, ask);
   } catch (error) {
-    if (error instanceof Fault) error.key = key;
+    if (error instanceof Fault) error.key = ask?.key;
     throw error;
   } finally {
     (ask ? ask.claim : claim)?.release();
   }
-}
-
-export function reachObjection(call: Call, { reach }: Traits): BypassReason | undefined {
-  return reach === 'live' && call.provider.cacheLiveRequests ? undefined : reach;
 }
 
 async function answer(cache: Cache, ask: Ask): Promise<Outcome> {

@@ -1,16 +1,16 @@
-import { runsWithin } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import type { Report } from '../events.ts';
 import type { Host } from '../host.ts';
-import { decodeEntry, type Entry, type EntryHeader, encodeEntry } from '../store/entry.ts';
+import { decodeEntry, type Entry, type EntryHeader } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
 import { Memory } from '../store/memory.ts';
-import { type Position, READ_BYTES } from '../store/store.ts';
+import type { Position } from '../store/store.ts';
 import { target } from '../store/targets.ts';
 import type { Ask } from './ask.ts';
 import type { Mirror, Proof } from './mirror.ts';
 import type { Purges } from './purges.ts';
 import type { Reads, Sighting } from './reads.ts';
+import type { Writes } from './writes.ts';
 
 /** An entry, with what is known of its validity. */
 export interface Kept extends Proof {
@@ -36,14 +36,10 @@ interface Parts {
   guard: Guard;
   mirror: Mirror;
   reads: Reads;
+  writes: Writes;
   purges: Purges;
   report: Report;
 }
-
-/** An entry's stamp line and header, generously. */
-const FRAME_BYTES = 1024;
-/** A write gets a millisecond more for this many bytes. */
-const BYTES_PER_MS = 1024;
 
 /** Whether an entry is young enough for a call. Purges are a separate question. */
 export function suits({ createdAt, expiresAt }: EntryHeader, { directives, startedAt }: Call): boolean {
@@ -92,7 +88,7 @@ export class Tiers {
    * @returns whether the store has them all.
    */
   async keep(entries: readonly Entry[], replaced: readonly string[]): Promise<boolean> {
-    const { host, guard, mirror, purges, report } = this.#parts;
+    const { writes, mirror, purges, report } = this.#parts;
     const stamp = entries[0]?.stamp;
     if (!stamp) return true;
     // Such a write would be dead on arrival. Sending it could only displace a good entry.
@@ -100,21 +96,9 @@ export class Tiers {
       report({ type: 'late-write' });
       return false;
     }
-    for (const entry of entries) this.#remember(entry, stamp.generation, stamp.targets);
+    for (const entry of entries) this.#remember(entry, stamp.generation, stamp.targets, !entry.header.vector);
 
-    let stored = 0;
-    // Encoded a run at a time: a batch of embeddings would not fit in a Worker twice.
-    for (const run of runsWithin(READ_BYTES, entries, ({ body }) => body.length + FRAME_BYTES)) {
-      const now = host.now();
-      const writes = run.map((entry) => ({
-        key: entry.header.key,
-        value: encodeEntry(entry, host.crc32),
-        ttlMs: Math.max(1, entry.header.expiresAt - now),
-      }));
-      const bytes = writes.reduce((sum, { value }) => sum + value.length, 0);
-      if (!(await guard.run('write', () => host.store.write(writes), Math.floor(bytes / BYTES_PER_MS))).ok) break;
-      stored += run.length;
-    }
+    const stored = await writes.write(entries);
     if (stored < entries.length) report({ type: 'write-skipped', entries: entries.length - stored });
     if (stored > 0 && replaced.length > 0) await purges.record(replaced.map(target.copies));
     return stored === entries.length;
@@ -136,15 +120,15 @@ export class Tiers {
     if (ask.call.startedAt >= entry.header.expiresAt) return { position };
     if (!suits(entry.header, ask.call) || purges.owesAny(entry.stamp.targets)) return { position, outdated: true };
     const own = entry.stamp.targets;
-    const checked = [...own, ...ask.targets.filter((name) => !own.includes(name))];
+    const checked = own.concat(ask.targets.filter((name) => !own.includes(name)));
     return { position, kept: this.#remember(entry, position.generation, checked) };
   }
 
-  #remember(entry: Entry, since: number, checked: readonly string[]): Kept {
+  #remember(entry: Entry, since: number, checked: readonly string[], onTrial = false): Kept {
     const { key } = entry.header;
     const kept = { entry, stamp: entry.stamp, since, checked: [...checked, target.copies(key)] };
     // The proof travels with the entry, so a purge that overtook this read or fill is seen at every later use.
-    if (this.#parts.mirror.admits(kept, [])) this.#memory.set(key, kept);
+    if (this.#parts.mirror.admits(kept, [])) this.#memory.set(key, kept, onTrial);
     return kept;
   }
 }

@@ -9,23 +9,22 @@ import { readWhile, resume } from '../upstream/streams.ts';
 import { bypassed, sendOn } from './bypass.ts';
 import type { Cache } from './cache.ts';
 import type { Outcome } from './outcome.ts';
-import { unreadBody } from './request-body.ts';
 
 /** A longer reply is not searched for its `success` field, and counts as a success. */
 const MAX_INSPECTED_BYTES = MB;
 
 /** Relays a write, and purges its tags before the caller hears of it. */
-export function writeThrough(cache: Cache, call: Call, route: Route): Promise<Outcome> {
-  const work = write(cache, call, route);
+export function writeThrough(cache: Cache, call: Call, route: Route, sent: Body): Promise<Outcome> {
+  const work = write(cache, call, route, sent);
   // The purge must happen even if the caller leaves, so the write is not tied to its connection.
   cache.host.waitUntil(work.catch(() => {}));
   return work;
 }
 
-async function write({ host, purges }: Cache, call: Call, route: Route): Promise<Outcome> {
+async function write({ host, purges }: Cache, call: Call, route: Route, sent: Body): Promise<Outcome> {
   const targets = route.purges.map(target.tag);
   try {
-    const reply = await sendOn(host, call, 'write', unreadBody(call));
+    const reply = await sendOn(host, call, 'write', sent);
     const stream = reply.response.body;
     let body: Body = stream && resume([], stream.getReader());
     let refused = reply.status >= 400 && reply.status < 500 && reply.status !== 408;

@@ -1,6 +1,6 @@
 import type { Bytes } from '../bytes.ts';
 import { type Ask, toAsk } from '../cache/ask.ts';
-import { reachObjection } from '../cache/serve.ts';
+import { reachObjection } from '../cache/policy.ts';
 import { type Head, verdictOn } from '../cache/storable.ts';
 import type { Call } from '../call.ts';
 import { isObject } from '../json.ts';
@@ -13,7 +13,11 @@ import type { Cassette } from './format.ts';
 export function askOf(call: Call, bytes: Bytes, key: string): Ask | undefined {
   const body = call.api && parseBody(bytes);
   if (!call.api || typeof body !== 'object' || !isObject(body.value)) return undefined;
-  return toAsk(call, call.api, bytes, { key, traits: call.api.describe(body.value, call.path, call.query) });
+  return toAsk(call, call.api, bytes, {
+    key,
+    targets: [],
+    traits: call.api.describe(body.value, call.path, call.query),
+  });
 }
 
 /** Whether the cache would give identical calls one answer. */

@@ -18,7 +18,7 @@ export async function readAdminBody<T>(
 ): Promise<T> {
   const bytes = request.body ? await readWhile(request.body, (_chunk, total) => total <= maxBytes) : new Uint8Array();
   if (!(bytes instanceof Uint8Array)) {
-    await discard(bytes);
+    await discard(request, bytes);
     throw new Fault(413, 'request_too_large', `The body is over the limit of ${maxBytes / MB} MB.`);
   }
   const value = parse(toText(bytes));

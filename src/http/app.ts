@@ -1,7 +1,6 @@
 import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import type { Cache } from '../cache/cache.ts';
-import { statedLength } from '../cache/request-body.ts';
 import { Fault } from '../fault.ts';
 import type { Insight } from '../insight/insight.ts';
 import { VERSION } from '../version.ts';
@@ -44,7 +43,7 @@ export function createApp(cache: Cache, insight?: Insight): Hono {
 
   app.all('*', (context) => proxy(cache, context.req.raw));
   app.onError(async (error, { req }) => {
-    await discard(req.raw.body, statedLength(req.raw));
+    await discard(req.raw);
     return errorResponse(toFault(error, host.log));
   });
   return app;

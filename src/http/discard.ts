@@ -7,8 +7,8 @@ const MAX_DISCARDED_BYTES = 32 * MB;
  * Reads the rest of a refused body, within a bound. If it is left unread, workerd closes the socket under a caller
  * that is still sending, who then sees a reset and not the refusal.
  */
-export async function discard(body: ByteStream | null, statedLength = 0): Promise<void> {
-  if (!body || body.locked || statedLength > MAX_DISCARDED_BYTES) return;
+export async function discard(request: Request, body: ByteStream | null = request.body): Promise<void> {
+  if (!body || body.locked || Number(request.headers.get('content-length')) > MAX_DISCARDED_BYTES) return;
   const reader = body.getReader();
   try {
     for (let size = 0; size <= MAX_DISCARDED_BYTES; ) {

@@ -24,13 +24,26 @@ export function address(config: Config, request: Request, startedAt: number): Ca
     throw new Fault(404, 'unknown_provider', `The path does not begin with a provider. Use a base URL: ${known}`);
   }
   const path = slash < 0 ? '' : whole.slice(slash);
-  if (CLIMBS.test(plainPath(plainPath(path)))) {
+  if (/[.%]/.test(path) && CLIMBS.test(plainPath(plainPath(path)))) {
     throw new Fault(400, 'invalid_path', 'The path may not hold "..", however it is escaped.');
   }
   const { api, route } = recognise(provider, method, path);
   const query = queryAt < 0 ? '' : url.slice(queryAt + 1);
   const directives = noDirectives();
-  return { request, provider, method, path, query, headers: [], directives, api, route, member: undefined, startedAt };
+  return {
+    request,
+    provider,
+    method,
+    path,
+    query,
+    headers: [],
+    directives,
+    length: undefined,
+    api,
+    route,
+    member: undefined,
+    startedAt,
+  };
 }
 
 /** Sorts a request's headers into directives for the cache and headers for the provider. */
@@ -39,7 +52,8 @@ export function readHeaders(call: Call): void {
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
   const dropsCookie = call.api !== undefined && call.api !== service;
   headers.forEach((value, name) => {
-    if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
+    if (name === 'content-length') call.length = Number(value);
+    else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
     else if (!(dropsCookie && name === 'cookie')) call.headers.push([name, value]);
   });
 }

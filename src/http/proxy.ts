@@ -1,7 +1,6 @@
 import { toBytes } from '../bytes.ts';
 import type { Cache } from '../cache/cache.ts';
 import type { Outcome } from '../cache/outcome.ts';
-import { statedLength } from '../cache/request-body.ts';
 import { serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import type { Fault } from '../fault.ts';
@@ -21,7 +20,7 @@ export async function proxy(cache: Cache, request: Request): Promise<Response> {
     if (config.members.length > 0) admit(call, config.members);
     outcome = await serve(cache, call);
   } catch (error) {
-    await discard(request.body, statedLength(request));
+    await discard(request);
     outcome = faultOutcome(toFault(error, host.log), call);
   }
   cache.report({

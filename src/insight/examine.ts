@@ -1,7 +1,6 @@
 import type { Api } from '../apis/api.ts';
 import type { Cache } from '../cache/cache.ts';
-import { readBody } from '../cache/request-body.ts';
-import { reachObjection } from '../cache/serve.ts';
+import { consider } from '../cache/policy.ts';
 import type { Call } from '../call.ts';
 import { canonicalBody, parseBody } from '../key/body.ts';
 import { rulesFor } from '../key/rules.ts';
@@ -66,17 +65,12 @@ export function countedHeaders(call: Call): Map<string, string> {
 }
 
 async function keyOf(cache: Cache, call: Call): Promise<{ key?: string; reason?: BypassReason; bytes?: Uint8Array }> {
-  const { api } = call;
-  if (!api) return { reason: call.route ? 'write' : 'uncached-path' };
-  if (call.directives.noStore) return { reason: 'no-store' };
   const claim = cache.buffers.claim();
   try {
-    const bytes = await readBody(call, claim);
-    if (!(bytes instanceof Uint8Array)) return { reason: bytes.reason };
-    const identity = await cache.identifier.identify(call, api, bytes);
-    if (typeof identity === 'string') return { reason: identity };
-    const reason = reachObjection(call, identity.traits);
-    return reason ? { reason, bytes } : { key: identity.key, bytes };
+    const considered = await consider(cache, call, claim);
+    if (!('reason' in considered)) return considered;
+    const { reason, body } = considered;
+    return { reason, bytes: body instanceof Uint8Array ? body : undefined };
   } finally {
     claim.release();
   }

@@ -1,13 +1,13 @@
-import { LRUCache } from 'lru-cache';
 import type { Api, Traits } from '../apis/api.ts';
 import { embeddings, separateInputs } from '../apis/embeddings.ts';
 import { service } from '../apis/service.ts';
 import type { Call } from '../call.ts';
 import type { Host } from '../host.ts';
 import { isObject, object } from '../json.ts';
-import { MB } from '../limits.ts';
 import type { BypassReason } from '../reasons.ts';
+import { ALL, target } from '../store/targets.ts';
 import { canonicalBody, type ParsedBody, parseBody } from './body.ts';
+import { Repeats } from './repeats.ts';
 import { type Rules, rulesFor } from './rules.ts';
 import { scopeOf } from './scope.ts';
 import { asWritten, topLevelExclusions } from './shortcut.ts';
@@ -17,10 +17,13 @@ import { survey } from './survey.ts';
 export interface Identity {
   key: string;
   traits: Traits;
+  /** The purge targets that follow from the key. The caller's own tags do not. */
+  targets: readonly string[];
   /** For embeddings that are cached per input. */
   batch?: { keys: string[]; dimensions?: number };
 }
 
+const LONG_BYTES = 16 * 1024;
 const NO_BODY: ParsedBody = { value: undefined, ambiguous: true };
 
 type Hashes = Pick<Host, 'sha256' | 'fingerprint'>;
@@ -30,10 +33,7 @@ export class Identifier {
   readonly #sha256: Host['sha256'];
   readonly #fingerprint: NonNullable<Host['fingerprint']>;
   /** By the fingerprint of a request as it was written, which is far cheaper to take than its canonical form. */
-  readonly #recent = new LRUCache<string, Identity>({
-    maxSize: 4 * MB,
-    sizeCalculation: ({ traits, batch }) => 512 + 2 * traits.model.length + 100 * (batch?.keys.length ?? 0),
-  });
+  readonly #repeats = new Repeats();
 
   constructor({ sha256, fingerprint = sha256 }: Hashes) {
     this.#sha256 = sha256;
@@ -43,25 +43,34 @@ export class Identifier {
   async identify(call: Call, api: Api, bytes: Uint8Array): Promise<Identity | BypassReason> {
     const rules = rulesFor(call.provider, api);
     const scope = scopeOf(call, rules);
+    // For a long body even the survey is worth skipping.
+    const isLong = bytes.length >= LONG_BYTES;
+    const verbatim = isLong ? await this.#fingerprint(asWritten(scope, bytes, [])) : undefined;
+    const repeated = verbatim && this.#repeats.get(verbatim);
+    if (repeated) return repeated;
+
     const found = survey(bytes, topLevelExclusions(rules));
     if (typeof found === 'string') return found;
-    const fingerprint = await this.#fingerprint(asWritten(scope, bytes, found));
-    const remembered = this.#recent.get(fingerprint);
-    if (remembered) return remembered;
-
-    const body = bytes.length === 0 && api === service ? NO_BODY : parseBody(bytes, found);
-    if (typeof body === 'string') return body;
-    if (api !== service && !isObject(body.value)) return 'not-json';
-    const traits = api.describe(object(body.value), call.path, call.query);
-    const canonical = canonicalBody(body, rules);
-    const form = canonical === undefined ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
-    const identity: Identity = {
-      key: await this.#sha256(`[${scope},${form}]`),
-      traits,
-      batch: api === embeddings && canonical !== undefined ? await this.#batch(scope, body, rules) : undefined,
-    };
-    // A key made of the exact bytes depends on the values that the fingerprint leaves out.
-    if (canonical !== undefined || found.spans.length === 0) this.#recent.set(fingerprint, identity);
+    const { spans } = found;
+    const fingerprint =
+      verbatim && spans.length === 0 ? verbatim : await this.#fingerprint(asWritten(scope, bytes, spans));
+    let identity = this.#repeats.get(fingerprint);
+    if (!identity) {
+      const body = bytes.length === 0 && api === service ? NO_BODY : parseBody(bytes, found);
+      if (typeof body === 'string') return body;
+      if (api !== service && !isObject(body.value)) return 'not-json';
+      const canonical = canonicalBody(body, rules);
+      const form = canonical === undefined ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
+      const key = await this.#sha256(`[${scope},${form}]`);
+      const traits = api.describe(object(body.value), call.path, call.query);
+      const batch = api === embeddings && canonical !== undefined ? await this.#batch(scope, body, rules) : undefined;
+      identity = { key, traits, targets: targetsOf(call, key, traits), batch };
+      // A key made of the exact bytes depends on the values that the fingerprint leaves out.
+      if (canonical === undefined && spans.length > 0) return identity;
+      // Most short requests that come once never come again.
+      if (isLong || this.#repeats.isSecondSight(key)) this.#repeats.set(fingerprint, identity);
+    }
+    if (verbatim) this.#repeats.set(verbatim, identity);
     return identity;
   }
 
@@ -76,4 +85,12 @@ export class Identifier {
       dimensions: Number.isInteger(fields.dimensions) ? (fields.dimensions as number) : undefined,
     };
   }
+}
+
+function targetsOf({ provider, directives, route }: Call, key: string, { model }: Traits): string[] {
+  const targets = [ALL, target.key(key), target.provider(provider.name)];
+  if (model) targets.push(target.model(model));
+  if (directives.namespace) targets.push(target.namespace(directives.namespace));
+  if (route) targets.push(...route.tags.map(target.tag));
+  return targets;
 }

@@ -29,7 +29,7 @@ export function topLevelExclusions(rules: Rules): Uint8Array[] {
  * with `1` for each span. Two requests that agree in this have the same key, and an SDK's repeats do agree in it.
  * The result is valid only until the next call.
  */
-export function asWritten(scope: string, bytes: Uint8Array, { spans }: Survey): Uint8Array {
+export function asWritten(scope: string, bytes: Uint8Array, spans: Survey['spans']): Uint8Array {
   const room = 3 * scope.length + 1 + bytes.length;
   const buffer = room <= scratch.length ? scratch : new Uint8Array(room);
   const body = encoder.encodeInto(scope, buffer).written + 1;

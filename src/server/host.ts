@@ -5,10 +5,12 @@ import type { Store } from '../store/store.ts';
 import type { Network } from '../upstream/forward.ts';
 import { fingerprint } from './fingerprint.ts';
 
+/** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
+const MAX_SILENCE_MS = 60 * 60_000;
+
 export const bunNetwork: Network = {
   fetch(url, init) {
-    // Bun would cut off a provider that is silent for five minutes, and a reasoning model can be.
-    (init as BunFetchRequestInit).timeout = false;
+    (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
     return fetch(url, init);
   },
   decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],

@@ -26,6 +26,7 @@ export interface Instance {
 export async function startInstance(config: Config, options: InstanceOptions): Promise<Instance> {
   const { store, ledger, subscribe, close } = await openStore(config, options.data);
   const host = bunHost(store, notice);
+  host.gathersWrites = config.store.kind !== 'upstash';
   const insight = new Insight(config, host, {
     ledger,
     configFile: 'reprise.toml',

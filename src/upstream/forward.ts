@@ -1,5 +1,5 @@
 import type { Bytes } from '../bytes.ts';
-import type { Call } from '../call.ts';
+import { type Call, headerOf } from '../call.ts';
 import { Fault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
@@ -22,9 +22,8 @@ export interface ProviderReply {
 export async function forward(host: Network, call: Call, body: Body, signal?: AbortSignal): Promise<ProviderReply> {
   const { provider, path, query } = call;
   const headers = [...call.headers];
-  headers.push(['accept-encoding', call.request.headers.has('range') ? 'identity' : 'gzip, br']);
-  const length = body instanceof ReadableStream && call.request.headers.get('content-length');
-  if (length) headers.push(['content-length', length]);
+  headers.push(['accept-encoding', headerOf(headers, 'range') ? 'identity' : 'gzip, br']);
+  if (body instanceof ReadableStream && call.length !== undefined) headers.push(['content-length', `${call.length}`]);
 
   let response: Response;
   try {

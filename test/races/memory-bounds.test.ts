@@ -56,6 +56,13 @@ test('the memory tier evicts by bytes, and the store still has what it dropped',
   world.upstream.respond = (call) => call.answer('x'.repeat(50_000));
   for (let index = 0; index < 30; index++) await a.chat(`q${index}`);
   await world.quiet();
-  expect(a.count('eviction')).toBe(10);
+  expect(a.count('eviction')).toBe(11);
   expect([(await a.chat('q29')).detail, (await a.chat('q0')).detail]).toEqual(['memory', 'store']);
+});
+
+test('a flood of one-off prompts pushes no repeated one out of memory', async () => {
+  const a = world.start({ settings: { 'memory-mb': 4 } });
+  for (const prompt of ['popular', 'popular', 'once']) await a.chat(prompt);
+  for (let index = 0; index < 2000; index++) await a.chat(`q${index}`);
+  expect([(await a.chat('popular')).detail, (await a.chat('once')).detail]).toEqual(['memory', 'store']);
 });

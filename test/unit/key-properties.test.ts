@@ -105,23 +105,28 @@ test('the shortcut for repeats gives what a first sight gives, valid body or not
     (value) => `{"request_id":${value},"seed":9007199254740993}`,
     (value) => `{"model":${value},"stream":${value}}`,
   ];
-  const bodies = shapes.flatMap((shape) => values.map(shape));
+  const short = shapes.flatMap((shape) => values.map(shape));
+  const bodies = [...short, ...short.map((text) => text + ' '.repeat(20_000))];
   const firstSight = new Map();
   for (const text of bodies) firstSight.set(text, await identify(text, { identifier: new Identifier({ sha256 }) }));
   const property = fc.asyncProperty(fc.shuffledSubarray(bodies, { minLength: bodies.length }), async (order) => {
     const identifier = new Identifier({ sha256 });
-    for (const text of order) expect(await identify(text, { identifier })).toEqual(firstSight.get(text));
+    for (const text of [...order, ...order]) expect(await identify(text, { identifier })).toEqual(firstSight.get(text));
   });
-  await fc.assert(property, { ...SEEDED, numRuns: 20 });
+  await fc.assert(property, { ...SEEDED, numRuns: 5 });
 });
 
-test('a repeat with a fresh request_id is hashed once and not parsed', async () => {
-  const hashed = [];
-  const identifier = new Identifier({ sha256: (data) => hashed.push(data) && sha256(data) });
-  const keys = [
-    await keyOf({ request_id: 'one', n: 1 }, { identifier }),
-    await keyOf({ request_id: 22, n: 1 }, { identifier }),
-  ];
-  expect(keys[1]).toBe(keys[0]);
-  expect(hashed).toHaveLength(3);
+test.each([
+  ['short', 10, 2],
+  ['long', 20_000, 1],
+])('a %s repeat with a fresh request_id is soon known without its canonical form', async (_name, length, sights) => {
+  const canonicalForms = [];
+  const identifier = new Identifier({
+    sha256: (text) => canonicalForms.push(text) && sha256(text),
+    fingerprint: sha256,
+  });
+  const keys = new Set();
+  for (const request_id of ['one', 22, 'three', 'three'])
+    keys.add(await keyOf({ request_id, n: 'x'.repeat(length) }, { identifier }));
+  expect([keys.size, canonicalForms.length]).toEqual([1, sights]);
 });

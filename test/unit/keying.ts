@@ -4,11 +4,12 @@ import { sha256, testConfig } from '../races/instance.ts';
 
 export const CHAT = '/openai/v1/chat/completions';
 const usualConfig = testConfig();
-// Shared, so that each pair of requests that must differ also tries the shortcut for repeats.
-const shared = new Identifier({ sha256 });
 
 /** The identity that the proxy gives a request, or its reason for giving none. */
-export function identify(body, { path = CHAT, headers = {}, config = usualConfig, identifier = shared } = {}) {
+export function identify(
+  body,
+  { path = CHAT, headers = {}, config = usualConfig, identifier = new Identifier({ sha256 }) } = {},
+) {
   const call = address(config, new Request(`http://proxy.test${path}`, { method: 'POST', headers }), 0);
   readHeaders(call);
   const bytes = body instanceof Uint8Array ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
