@@ -28,14 +28,17 @@ function fail(problem) {
   process.exit(1);
 }
 
+const bun = findBun() ?? fail("Bun's binary is not installed");
 // The folder that the command runs in belongs to the user: its .env and bunfig.toml are not ours to load.
-const flags = ['--no-env-file', '--no-install', '--no-orphans', `--config=${join(root, 'bin/bunfig.toml')}`];
-const child = spawn(
-  findBun() ?? fail("Bun's binary is not installed"),
-  [...flags, join(root, 'src/cli/main.ts'), ...process.argv.slice(2)],
-  // Bun reads this only as it starts. By default its `fetch` holds 256 calls at once and queues the rest.
-  { stdio: 'inherit', env: { ...process.env, BUN_CONFIG_MAX_HTTP_REQUESTS: '65535' } },
-);
+const flags = ['--no-env-file', '--no-install', `--config=${join(root, 'bin/bunfig.toml')}`];
+const args = [...flags, join(root, 'src/cli/main.ts'), ...process.argv.slice(2)];
+// Bun reads this only as it starts. By default its `fetch` holds 256 calls at once and queues the rest.
+const env = { ...process.env, BUN_CONFIG_MAX_HTTP_REQUESTS: '65535' };
+
+// From Node 22.15, Bun can take this process's place, which spares the 45 MB of a Node that only waits.
+if (process.platform !== 'win32') process.execve?.(bun, [bun, ...args], env);
+
+const child = spawn(bun, ['--no-orphans', ...args], { stdio: 'inherit', env });
 child.on('error', (error) => fail(`Bun did not start (${error.code})`));
 child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => child.kill(signal));

@@ -1,14 +1,9 @@
-// How soon `reprise serve` answers, and what it keeps resident. It is two processes: a launcher on Node, and Bun.
+// How soon `reprise serve` answers, and what it keeps resident.
 import { bunHost } from '../../src/server/host.ts';
 import { repeat } from '../client.ts';
 import { atMost, medians } from '../figures.ts';
 import { prime, runLoad, STANDARD_LOAD } from '../load.ts';
 import { MB, need, peakMb, quiet, residentMb } from '../machine.ts';
-
-function memory({ pids }, read) {
-  const [launcher, ...bun] = pids;
-  return { launcherMb: read([launcher]), bunMb: read(bun), totalMb: read(pids) };
-}
 
 export const footprint = {
   title: 'Server, time to ready and resident memory',
@@ -19,7 +14,7 @@ export const footprint = {
       const starts = await repeat(rounds, async () => {
         const server = await rig.contender('server', { store });
         await quiet(server.pids);
-        return { readyMs: server.readyMs, ...memory(server, residentMb) };
+        return { readyMs: server.readyMs, totalMb: residentMb(server.pids) };
       });
       idle.push({ state: `idle, on ${store}`, ...medians(starts) });
     }
@@ -33,7 +28,7 @@ export const footprint = {
       ['peak, only new prompts', 1],
     ]) {
       await runLoad(rig, server, { ...STANDARD_LOAD, newEvery }, 2 * seconds);
-      loaded.push({ state, ...memory(server, peakMb) });
+      loaded.push({ state, totalMb: peakMb(server.pids) });
     }
 
     const worst = (rows, field) => Math.max(...rows.map((row) => row[field]));

@@ -4,15 +4,17 @@ import type { Lookup, Position, Slot } from '../store/store.ts';
 import { type Mirror, TRUST_MS } from './mirror.ts';
 import { Waiters } from './waiters.ts';
 
-/** A slot, and the head of the purge log when it was read. */
-export interface Sighting {
-  slot: Slot;
-  position: Position;
+export interface Read extends Lookup {
+  /**
+   * Gets the slot and the head of the purge log as soon as their part of the batch is back, so that a large batch's
+   * replies are not all held at once. It is not called if the store fails.
+   */
+  receive(slot: Slot, position: Position): void;
 }
 
 interface Batch {
-  lookups: Lookup[];
-  sightings: Sighting[];
+  /** Those still to be answered. */
+  reads: Read[];
   openedAt: number;
   epoch: number;
   state: 'open' | 'sent' | 'answered' | 'failed';
@@ -36,14 +38,11 @@ export class Reads {
     this.#mirror = mirror;
   }
 
-  /** Shorter than `lookups` if the store failed. */
-  async read(lookups: readonly Lookup[]): Promise<Sighting[]> {
+  async read(reads: readonly Read[]): Promise<void> {
     const latest = this.#recent();
-    const batch = latest?.state === 'open' && latest.lookups.length < FULL_AT ? latest : this.#open();
-    const first = batch.lookups.length;
-    batch.lookups.push(...lookups);
+    const batch = latest?.state === 'open' && latest.reads.length < FULL_AT ? latest : this.#open();
+    batch.reads.push(...reads);
     await this.#answered(batch);
-    return batch.sightings.slice(first, first + lookups.length);
   }
 
   /** Brings the mirror up to date, riding on a call that is under way if there is one. False if the store failed. */
@@ -66,7 +65,7 @@ export class Reads {
   #open(): Batch {
     const host = this.#host;
     const done = new Waiters(host);
-    const batch: Batch = { lookups: [], sightings: [], openedAt: host.now(), epoch: 0, state: 'open', done };
+    const batch: Batch = { reads: [], openedAt: host.now(), epoch: 0, state: 'open', done };
     this.#latest = batch;
     host.waitUntil(this.#send(batch));
     return batch;
@@ -78,7 +77,7 @@ export class Reads {
     batch.state = 'sent';
     batch.epoch = this.#mirror.epoch;
     while (batch.state === 'sent') {
-      const rest = batch.lookups.slice(batch.sightings.length);
+      const rest = batch.reads.map(({ key, targets, owner }) => ({ key, targets, owner }));
       const ticket = this.#mirror.ticket(host.now());
       const attempt = await this.#guard.run('read', () => host.store.read(rest, ticket.known), rest.length);
       if (!attempt.ok) {
@@ -88,8 +87,9 @@ export class Reads {
       const { news, slots } = attempt.value;
       this.#mirror.learn(news, ticket);
       const position = { log: news.log, generation: news.generation };
-      for (const slot of slots) batch.sightings.push({ slot, position });
-      if (slots.length >= rest.length) batch.state = 'answered';
+      const answered = batch.reads.splice(0, slots.length);
+      for (const [index, read] of answered.entries()) read.receive(slots[index] as Slot, position);
+      if (batch.reads.length === 0) batch.state = 'answered';
     }
     if (this.#latest === batch) this.#latest = undefined;
     batch.done.wake();

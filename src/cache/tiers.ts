@@ -4,12 +4,12 @@ import type { Host } from '../host.ts';
 import { decodeEntry, type Entry, type EntryHeader } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
 import { Memory } from '../store/memory.ts';
-import type { Position } from '../store/store.ts';
+import type { Position, Slot } from '../store/store.ts';
 import { target } from '../store/targets.ts';
 import type { Ask } from './ask.ts';
 import type { Mirror, Proof } from './mirror.ts';
 import type { Purges } from './purges.ts';
-import type { Reads, Sighting } from './reads.ts';
+import type { Read, Reads } from './reads.ts';
 import type { Writes } from './writes.ts';
 
 /** An entry, with what is known of its validity. */
@@ -75,11 +75,15 @@ export class Tiers {
 
   /** Asks the store, one finding per key. With `owner`, takes the lease of each key that has no live entry. */
   async find(keys: readonly string[], ask: Ask, owner?: string): Promise<Finding[]> {
-    const sightings = await this.#parts.reads.read(keys.map((key) => ({ key, targets: ask.targets, owner })));
-    return keys.map((key, index) => {
-      const sighting = sightings[index];
-      return sighting ? this.#examine(key, sighting, ask) : {};
+    const findings: Finding[] = keys.map(() => ({}));
+    const reads = keys.map((key, index): Read => {
+      const receive: Read['receive'] = (slot, position) => {
+        findings[index] = this.#examine(key, slot, position, ask);
+      };
+      return { key, targets: ask.targets, owner, receive };
     });
+    await this.#parts.reads.read(reads);
+    return findings;
   }
 
   /**
@@ -104,7 +108,7 @@ export class Tiers {
     return stored === entries.length;
   }
 
-  #examine(key: string, { slot, position }: Sighting, ask: Ask): Finding {
+  #examine(key: string, slot: Slot, position: Position, ask: Ask): Finding {
     const { host, guard, purges, report } = this.#parts;
     if (slot.state === 'absent') return { position };
     if (slot.state === 'leased') return { position, leased: true };

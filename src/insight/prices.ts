@@ -5,13 +5,17 @@ import type { Price, Provider } from '../config/config.ts';
 const PER_TOKENS = 1_000_000;
 const DATED = /-\d{4}-?\d\d-?\d\d$/;
 
+let loading: Promise<typeof PriceTable> | undefined;
+
 export class Prices {
   readonly #table: typeof PriceTable;
   readonly #vendors = new Map<Provider, PriceTable.Provider | undefined>();
 
   /** The table is a megabyte of code, so it is loaded on first use and not at start-up. */
   static async load(): Promise<Prices> {
-    return new Prices(await import('@pydantic/genai-prices'));
+    // Once: Bun would compile it anew for each `import` that is begun before the first has ended.
+    loading ??= import('@pydantic/genai-prices');
+    return new Prices(await loading);
   }
 
   constructor(table: typeof PriceTable) {

@@ -62,7 +62,7 @@ export async function startCluster(count: number, orders: WorkerOrders, env: Rec
   };
   const spawn = () =>
     new Promise<boolean>((resolve) => {
-      const command = [process.execPath, ...process.execArgv, `${import.meta.dir}/cluster-worker.ts`];
+      const command = [process.execPath, '--no-orphans', ...process.execArgv, `${import.meta.dir}/cluster-worker.ts`];
       const worker = Bun.spawn([...command, JSON.stringify({ ...orders, options })], {
         env,
         stdio: ['ignore', 'inherit', 'inherit'],
