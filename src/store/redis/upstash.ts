@@ -1,4 +1,4 @@
-import { type Bytes, toText } from '../../bytes.ts';
+import { type Bytes, toBytes, toText } from '../../bytes.ts';
 import type { Host } from '../../host.ts';
 import { list, object, parseJson, string } from '../../json.ts';
 import { NEWLINE, toTextForm } from '../stamp.ts';
@@ -49,8 +49,7 @@ export class UpstashTransport implements Transport {
     // A text-only front encodes the stored text once more to send it back, and that reply must fit too.
     if (this.#options.textOnly && only && only.value.length > (READ_BYTES * 3) / 4)
       throw new Error('max request size exceeded');
-    const commands = writes.map((write) => ['SET', write.key, toTextForm(write.value), 'EX', seconds(write)]);
-    const replies = parseJson(toText(await this.#post('/pipeline', JSON.stringify(commands), JSON_BODY)));
+    const replies = parseJson(toText(await this.#post('/pipeline', pipelineOf(writes), JSON_BODY)));
     (Array.isArray(replies) ? list(replies) : [replies]).forEach(resultOf);
   }
 
@@ -71,6 +70,10 @@ export class UpstashTransport implements Transport {
 
 /** `EX` is the only expiry that Upstash documents for the binary form. The entry's own header has the exact time. */
 const seconds = ({ ttlMs }: Write) => String(Math.ceil(ttlMs / 1000));
+
+/** As bytes, so that none of the text outlives this call. */
+const pipelineOf = (writes: readonly Write[]) =>
+  toBytes(JSON.stringify(writes.map((write) => ['SET', write.key, toTextForm(write.value), 'EX', seconds(write)])));
 
 function resultOf(reply: unknown): unknown {
   const { result, error } = object(reply);
