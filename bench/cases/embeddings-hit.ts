@@ -48,11 +48,13 @@ export const embeddingsHit = {
         await using scene = rig.branch();
         const host = await scene.contender(name, { store });
         const tenth = await cachedBatch(host, 3 * rounds, batchOf(newInputs(Math.round(INPUTS / 10)), job));
+        const half = await cachedBatch(host, 3 * rounds, batchOf(newInputs(INPUTS / 2), job));
         const batch = await cachedBatch(host, 3 * rounds, batchOf(newInputs(INPUTS), job));
         const whole = await wholeEntries(host, 3 * rounds, batch.bytes);
         rows.push({
           ...{ job, host: name, store, replyMb: batch.bytes / 1e6, batchMs: batch.ms, batchFrom: batch.tier },
           ...{ wholeMs: whole.ms, wholeFrom: whole.tier, ratio: batch.ms / whole.ms },
+          ...{ halfMs: half.ms, halfFrom: half.tier },
           ...{ tenthMs: tenth.ms, tenthFrom: tenth.tier, growth: batch.ms / tenth.ms },
         });
       }

@@ -18,15 +18,25 @@ export const keyTime = {
       const [host, empty] = [await rig.contender(name), await rig.contender(ceiling)];
       for (const sizeKb of KILOBYTES) {
         const [label, bytes] = [newLabel(), 1000 * sizeKb];
-        const time = (target, shape) =>
-          typical(rounds * (sizeKb < 1000 ? 100 : 5), async () => (await ask(target, label, { bytes, ...shape })).ms);
+        const time = (target, shape = () => ({})) =>
+          typical(rounds * (sizeKb < 1000 ? 100 : 5), async () => (await ask(target, label, { bytes, ...shape() })).ms);
         await ask(host, label, { bytes, expect: 'MISS' });
         const readMs = await time(empty);
-        const freshIdMs = (await time(host, { expect: 'HIT' })) - readMs;
-        const identicalMs = (await time(host, { expect: 'HIT', id: label })) - readMs;
-        rows.push({ host: name, sizeKb, readMs, freshIdMs, identicalMs, freshIdMsPerMb: (1000 * freshIdMs) / sizeKb });
+        const freshIdMs = (await time(host, () => ({ expect: 'HIT' }))) - readMs;
+        const identicalMs = (await time(host, () => ({ expect: 'HIT', id: label }))) - readMs;
+        // An excluded value below the top defeats the shortcut for repeats, so this is the whole cost of a key.
+        const parsedMs = (await time(host, () => ({ expect: 'HIT', metadata: { trace: newLabel() } }))) - readMs;
+        rows.push({
+          host: name,
+          sizeKb,
+          readMs,
+          identicalMs,
+          freshIdMs,
+          parsedMs,
+          parsedMsPerMb: (1000 * parsedMs) / sizeKb,
+        });
       }
-      const [middle, , largest] = rows.slice(-3).map((row) => row.freshIdMsPerMb);
+      const [middle, , largest] = rows.slice(-3).map((row) => row.parsedMsPerMb);
       targets.push(atMost(`${name}, time per byte at 8 MB against 100 KB`, largest / middle, 1.5, 'x'));
     }
     return { rows, targets };
