@@ -41,4 +41,4 @@ if (process.platform !== 'win32') process.execve?.(bun, [bun, ...args], env);
 const child = spawn(bun, ['--no-orphans', ...args], { stdio: 'inherit', env });
 child.on('error', (error) => fail(`Bun did not start (${error.code})`));
 child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => child.kill(signal));
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => child.kill(signal));

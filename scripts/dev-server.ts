@@ -15,15 +15,19 @@ function ensureAdminToken() {
   appendFileSync(SECRETS, `${lineBreak}ADMIN_TOKEN=${randomBytes(24).toString('hex')}\n`, { mode: 0o600 });
 }
 
-async function welcome(origin) {
+async function welcome(origin, args) {
   const about = await (await fetch(origin)).json();
   if (about.error) return `Reprise cannot serve: ${about.error.message}`;
+  if (/^\s*\[+providers\b/m.test(readFileSync('wrangler.toml', 'utf8'))) {
+    return 'wrangler.toml has a [providers.…] table, which is ignored. Write it as [vars.REPRISE.providers.…].';
+  }
+  const hasOwnToken = args.some((arg) => arg.includes('ADMIN_TOKEN:'));
   return [
     'Reprise is ready. Give your SDK one of these base URLs:',
     ...Object.entries(about.baseUrls).map(([name, url]) => `  ${name.padEnd(12)}${url}`),
     '',
-    `The dashboard is at ${origin}/_admin/ and takes the ADMIN_TOKEN in ${SECRETS}. From a shell:`,
-    `  export $(grep ^ADMIN_TOKEN= ${SECRETS})`,
+    `The dashboard is at ${origin}/_admin/ and takes ${hasOwnToken ? 'your ADMIN_TOKEN' : `the ADMIN_TOKEN in ${SECRETS}`}. From a shell:`,
+    ...(hasOwnToken ? [] : [`  export $(grep ^ADMIN_TOKEN= ${SECRETS})`]),
     `  curl -H "Authorization: Bearer $ADMIN_TOKEN" ${origin}/_admin/stats`,
   ].join('\n');
 }
@@ -42,7 +46,7 @@ export async function runDevServer(args) {
     const { event, ip, port } = JSON.parse(message);
     if (event !== 'DEV_SERVER_READY') return;
     const origin = `http://${ip.includes(':') || ip === '0.0.0.0' ? 'localhost' : ip}:${port}`;
-    console.log(`\n${await welcome(origin).catch((error) => `Could not read ${origin}/: ${error.message}`)}\n`);
+    console.log(`\n${await welcome(origin, args).catch((error) => `Could not read ${origin}/: ${error.message}`)}\n`);
   });
   const [code] = await once(wrangler, 'exit');
   return code ?? 1;

@@ -1,4 +1,5 @@
 import { FIRST_LEASE_MS } from '../store/store.ts';
+import { target } from '../store/targets.ts';
 import type { Ask } from './ask.ts';
 import type { Cache } from './cache.ts';
 import type { Flight } from './flight.ts';
@@ -50,10 +51,15 @@ export class Lease {
 
 /** One round trip: the entry, or with `leasing` the lease, which the flight then holds. */
 export async function findOrLease(cache: Cache, ask: Ask, flight: Flight, leasing: boolean): Promise<Finding> {
-  const owner = leasing ? cache.newOwner() : undefined;
+  const { refresh } = ask.call.directives;
+  const owner = leasing || (refresh && !ask.traits.stream) ? cache.newOwner() : undefined;
   const [finding = {}] = await cache.tiers.find([ask.key], ask, owner);
   if (owner && finding.leased) flight.lease = new Lease(cache, ask.key, owner);
-  return finding;
+  if (!refresh || !finding.position || !(finding.busy || cache.flights.get(ask.key)?.calling)) return finding;
+
+  // An older call is under way, and if it ended after ours it would put its answer back. Purging the key voids it.
+  const purge = await cache.purges.record([target.key(ask.key)]);
+  return { ...finding, busy: undefined, position: purge.ok ? purge.value : finding.position };
 }
 
 /** Waits, for a bounded time, until another instance's lease gives way to an entry or to our own lease. */

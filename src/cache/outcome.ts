@@ -41,5 +41,5 @@ export function miss(ask: Ask, { status, headers }: Pick<Outcome, 'status' | 'he
 }
 
 /** A 404, where HTTP has 504: clients retry a 504 for minutes. */
-export const cacheMiss = (why = 'Nothing is cached for this request') =>
+export const cacheMiss = (why = 'The cache has no answer that this request accepts') =>
   new Fault(404, 'cache_miss', `${why}, and it has Cache-Control: only-if-cached.`);

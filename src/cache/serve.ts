@@ -4,6 +4,7 @@ import { MAX_RELAYED_BYTES } from '../limits.ts';
 import type { Ask } from './ask.ts';
 import { bypass } from './bypass.ts';
 import type { Cache } from './cache.ts';
+import { agree } from './embeddings/agreement.ts';
 import { batchHit } from './embeddings/batch-outcome.ts';
 import { follow } from './follow.ts';
 import { lead } from './lead.ts';
@@ -71,5 +72,6 @@ function recall({ tiers }: Cache, { key, call, batch }: Ask): Kept[] | undefined
   const whole = tiers.recall(key, call);
   if (whole) return [whole];
   const parts = batch?.keys.map((inputKey) => tiers.recall(inputKey, call));
-  return parts?.every((kept) => kept !== undefined) ? parts : undefined;
+  if (!parts?.every((kept) => kept !== undefined)) return undefined;
+  return agree(parts.map(({ entry }) => entry.header.vector)) ? parts : undefined;
 }

@@ -98,7 +98,7 @@ export class Spool {
       if (reader.at?.next) return controller.enqueue(this.#advance(reader, reader.at));
       const whole = this.#ending === 'complete' || (this.#ending === 'cut' && role === 'leader');
       if (reader.at && whole) controller.close();
-      else abortStream(controller);
+      else abortStream(controller, reader.at && "The provider's answer broke off, so its caller was cut off too.");
       leave();
     };
     const cancel = () => {

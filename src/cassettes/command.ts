@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import { isatty } from 'node:tty';
 import { Failure } from '../cli/failure.ts';
 import { codeOf } from '../server/start-error.ts';
 import type { Variables } from './environment.ts';
@@ -30,8 +31,10 @@ export function runCommand([program = '', ...args]: string[], env: Variables, ke
     let firstAt: number | undefined;
     for (const signal of ['SIGINT', 'SIGTERM'] as const) {
       process.on(signal, () => {
-        if (firstAt === undefined) child.kill(signal);
-        else if (Date.now() - firstAt > ECHO_MS) child.kill(signal === 'SIGINT' ? 'SIGKILL' : signal);
+        // A terminal has sent its Ctrl-C to the command already, and test runners take a second for "skip teardown".
+        if (firstAt === undefined && !(signal === 'SIGINT' && isatty(0))) child.kill(signal);
+        else if (firstAt !== undefined && Date.now() - firstAt > ECHO_MS)
+          child.kill(signal === 'SIGINT' ? 'SIGKILL' : signal);
         firstAt ??= Date.now();
         interrupted.resolve(signal);
       });

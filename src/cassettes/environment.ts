@@ -47,11 +47,11 @@ export function refuseRedirection(env: Variables, config: Config): void {
     const baseUrl = config.providers.get(provider)?.baseUrl;
     if (baseUrl !== BUILT_IN_PROVIDERS[provider]?.['base-url']) continue;
     for (const name of names) {
-      const url = URL.parse(variable(env, name) ?? '');
-      const isReprise = url?.pathname.split('/')[1] === provider && /^(localhost|127\.0\.0\.1)$/.test(url.hostname);
-      if (!url || url.origin === baseUrl || isReprise) continue;
+      const written = variable(env, name);
+      const url = URL.parse(written ?? '');
+      if (!written || url?.origin === baseUrl) continue;
       throw new ConfigMistake(
-        `${name} points at ${url.host}, but recording would send its calls and key to ${baseUrl}. Set providers.${provider}.base-url with --config, or unset ${name}.`,
+        `${name} points at ${url?.host || 'another address'}, but recording would send its calls and key to ${baseUrl}. Set providers.${provider}.base-url with --config, or unset ${name}.`,
       );
     }
   }

@@ -7,7 +7,7 @@ import { keyedHeaders, sortedQuery } from '../key/scope.ts';
 import { MAX_CACHED_BYTES } from '../limits.ts';
 import type { Matching, RecordedRequest } from './format.ts';
 import { pairOf, sha256, survivesAsJson } from './matcher.ts';
-import { namesCredential, REDACTED, type Secrets } from './secrets.ts';
+import { namesCredential, namesCredentialHeader, REDACTED, type Secrets } from './secrets.ts';
 
 /** Any other header may be a credential that nothing gives away, so only its digest is written. */
 const READABLE_HEADER = /^(content-(type|encoding)|accept(-language)?|range|[\w-]+-(version|beta))$/;
@@ -30,14 +30,13 @@ export interface Described {
 /** A call as a cassette would hold it, before excluded fields are stripped. */
 export async function describe(call: Call, bytes: Bytes, secrets: Secrets): Promise<Described> {
   const pairs = sortedQuery(call.query);
-  for (const [name, value] of [...call.headers, ...pairs.map(pairOf)]) {
-    if (namesCredential(name)) secrets.learn(name, value);
-  }
+  for (const [name, value] of call.headers) if (namesCredentialHeader(name)) secrets.learn(name, value);
+  for (const [name, value] of pairs.map(pairOf)) if (namesCredential(name)) secrets.learn(name, value);
   secrets.learn('cookie', call.request.headers.get('cookie') ?? '');
 
   const suspected = { 'exclude-headers': [] as string[], 'exclude-query': [] as string[] };
   const isKept = (list: keyof typeof suspected, [name, value]: [string, string]) => {
-    if (namesCredential(name)) return false;
+    if ((list === 'exclude-headers' ? namesCredentialHeader : namesCredential)(name)) return false;
     if (READABLE_HEADER.test(name) || !secrets.suspects(name, value)) return true;
     secrets.learn(name, value);
     suspected[list].push(secrets.redactText(name));

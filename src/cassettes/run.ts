@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { FAILED, Failure, MISUSED } from '../cli/failure.ts';
-import { readConfig } from '../server/config-file.ts';
+import { loadConfig } from '../config/config.ts';
+import { readSettings } from '../server/config-file.ts';
 import { bunNetwork } from '../server/host.ts';
 import { listen, urlOf } from '../server/listen.ts';
 import { exitCodeOf, runCommand } from './command.ts';
@@ -27,7 +28,7 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   const { dir } = options;
   const { env } = process;
   // The private proxy has no store and no team, so a file that a team's server uses loads without its secrets.
-  const config = readConfig(options.config, { REPRISE: env.REPRISE }, { teamKeys: false });
+  const config = loadConfig({}, readSettings(options.config, env), { teamKeys: false });
   if (mode === 'record') {
     refuseRedirection(env, config);
     prepareFolder(dir);
@@ -56,7 +57,7 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   const problems = [...new Set([...deck.problems, ...(recorder?.problems ?? [])])];
   const ownExitCode = signal ? exitCodeOf(signal) : deck.missed > 0 || problems.length > 0 ? FAILED : 0;
   const exitCode = commandExitCode || ownExitCode;
-  const pruned = options.prune && exitCode === 0 ? [...library.unused] : [];
+  const pruned = options.prune && exitCode === 0 && deck.calls > 0 ? [...library.unused] : [];
   for (const filed of pruned) library.remove(filed);
   return {
     mode,

@@ -17,7 +17,9 @@ const HARMLESS_NAME =
   /(page|next|continuation|sync)[-_]?token$|(sort|partition|row|cache|routing|idempotency)[-_]?key$|(type|mode|method)$/i;
 /** These hold long random values that choose the answer. */
 const IDENTIFIER_NAME = /(ids?|cursor|after|before|page|hash|match|name|version|beta|model|type|query|^q)$/i;
-const SECRET_VARIABLE = /(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
+const SECRET_VARIABLE = /((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
+/** `S3_KEY` may name a file, and `x-prompt-key` a prompt. Under such a name, only the value can tell. */
+const KEY_OF_SOMETHING = /^(?!.*(api|access|auth|secret|private|subscription|licen[sc]e|functions|app)).+[-_]key$/i;
 const SECRET_FIELD =
   /^((x-)?api[-_]?key|authorization(_token)?|(access|refresh|auth|id)[-_]?token|client[-_]?secret|password)$/i;
 /** Here a field named `password` is something that the model reads, and so tells two requests apart. */
@@ -33,6 +35,9 @@ const isRandom = (value: string) =>
 export const namesCredential = (name: string) =>
   (CREDENTIAL_NAME.test(name) || ACCOUNT_NAME.test(name)) && !HARMLESS_NAME.test(name);
 
+/** A header that is not taken for a credential is still written only as a digest, so here doubt can count it. */
+export const namesCredentialHeader = (name: string) => namesCredential(name) && !KEY_OF_SOMETHING.test(name);
+
 /** The credentials seen in a run, so that no file gets one, wherever else it turns up. */
 export class Secrets {
   /** Each value in each spelling, one character per byte. */
@@ -42,7 +47,8 @@ export class Secrets {
     for (const [name, value = ''] of Object.entries(env)) {
       if (HARMLESS_NAME.test(name)) continue;
       const isPath = /^[/.~]/.test(value) && !isRandom(value);
-      if (SECRET_VARIABLE.test(name) && value.length >= MIN_VARIABLE_LENGTH && !isPath) this.#add(value.trim());
+      const isSecret = SECRET_VARIABLE.test(name) || (/KEY$/i.test(name) && (KEY_SHAPE.test(value) || isRandom(value)));
+      if (isSecret && value.length >= MIN_VARIABLE_LENGTH && !isPath) this.#add(value.trim());
     }
   }
 

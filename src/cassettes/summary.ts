@@ -42,7 +42,8 @@ export function summaryText(summary: Summary, askedToPrune: boolean): string {
   }
   if (pruned.length > 0) lines.push(`Pruned ${counted(pruned.length, 'cassette')}.`);
   if (unused.length > 0) {
-    const advice = askedToPrune ? 'Nothing was pruned, since the run failed.' : 'Remove with --prune.';
+    const why = calls === 0 ? 'made no call' : 'failed';
+    const advice = askedToPrune ? `Nothing was pruned, since the run ${why}.` : 'Remove with --prune.';
     lines.push(`${counted(unused.length, 'cassette')} not used. ${advice}`);
   }
   return lines.join('\n');

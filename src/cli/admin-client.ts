@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { object, parseJson, string } from '../json.ts';
 import { DEFAULT_DATA_FOLDER, savedAdminToken } from '../server/data-folder.ts';
+import { proxyFor } from '../server/direct.ts';
 import { FAILED, Failure, MISUSED } from './failure.ts';
 
 const TIMEOUT_MS = 120_000;
@@ -25,7 +26,11 @@ export async function callAdmin<Reply>(options: AdminOptions, route: string, bod
   // A local server's token is not offered to any other machine.
   const isLocal = ['127.0.0.1', 'localhost', '[::1]'].includes(hostname);
   const token = process.env.ADMIN_TOKEN?.trim() || (isLocal && savedAdminToken(options.data));
-  if (!token) throw new Failure(`Set ADMIN_TOKEN to the admin token of ${origin}.`, MISUSED);
+  if (!token)
+    throw new Failure(
+      `Set ADMIN_TOKEN to the admin token of ${origin}${isLocal ? ', or --data to its data folder' : ''}.`,
+      MISUSED,
+    );
 
   let response: Response;
   let reply: unknown;
@@ -35,6 +40,7 @@ export async function callAdmin<Reply>(options: AdminOptions, route: string, bod
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
       body: JSON.stringify(body),
       redirect: 'manual',
+      proxy: proxyFor(origin),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     reply = parseJson(await response.text());

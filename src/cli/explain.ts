@@ -28,7 +28,9 @@ function readRequest(file: string, path: string | undefined): RequestToExplain {
   const value = parseKeepingNumbers(text);
   if (value === undefined) throw new Failure(`${file} is not valid JSON in UTF-8.`, MISUSED);
   const isWhole = ['path', 'headers', 'body'].some((name) => name in object(value));
-  return isWhole && !path ? (value as RequestToExplain) : { path: path ?? USUAL_PATH, body: text };
+  return isWhole && !path
+    ? (value as RequestToExplain)
+    : { path: path?.replace(/^(?!\/|https?:)/, '/') ?? USUAL_PATH, body: text };
 }
 
 const listed = (names: string[]) => printable(names.join(', ')) || 'none';

@@ -15,21 +15,30 @@ interface Options extends AdminOptions {
 
 const counted = (count: number, one: string, many: string) => `${count} ${count === 1 ? one : many}`;
 
+/** `--tag a,b` is `--tag a b`. */
+const apart = (values?: string[]) => values?.flatMap((value) => value.split(',').filter(Boolean));
+
 async function run(options: Options): Promise<void> {
   const request: PurgeRequest = {
-    keys: options.key,
-    // As in the X-Cache-Tags header. A tag cannot hold a comma.
-    tags: options.tag?.flatMap((tags) => tags.split(',')),
+    keys: apart(options.key),
+    tags: apart(options.tag),
     namespaces: options.namespace,
-    providers: options.provider,
-    models: options.model,
+    providers: apart(options.provider),
+    models: apart(options.model),
     all: options.all,
     erase: options.erase,
   };
+  if (options.namespace?.some((name) => name.includes(','))) {
+    throw new Failure(
+      'Put spaces between namespaces. To purge one that holds a comma, use POST /_admin/purge.',
+      MISUSED,
+    );
+  }
   if (!Object.values(request).some(Boolean)) {
     throw new Failure('Say what to purge: --key, --tag, --namespace, --provider, --model or --all.', MISUSED);
   }
   let { cursor, ...total } = await callAdmin<PurgeReply>(options, 'purge', request);
+  if (typeof total.applied !== 'number') throw new Failure('The reply is not from Reprise. Check --url.');
   while (cursor) {
     const step = await callAdmin<PurgeReply>(options, 'purge', { erase: true, cursor });
     total.erased = (total.erased ?? 0) + (step.erased ?? 0);

@@ -34,9 +34,15 @@ export function chooseStore(env: Environment): StoreChoice {
   }
   if (!redisUrl) return { kind: 'sqlite' };
   const parsed = URL.parse(redisUrl);
-  if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || !/^(\/\d*)?\/?$/.test(parsed.pathname)) {
+  if (
+    !parsed?.hostname ||
+    /%(?![\da-f]{2})/i.test(redisUrl) ||
+    parsed.hash ||
+    !/^rediss?:$/.test(parsed.protocol) ||
+    !/^(\/\d*)?\/?$/.test(parsed.pathname)
+  ) {
     throw new ConfigMistake(
-      'REDIS_URL is not valid. Use redis://[user:password@]host[:port][/database], or rediss:// for TLS.',
+      'REDIS_URL is not valid. Use redis://[user:password@]host[:port][/database], or rediss:// for TLS, and percent-encode the password.',
     );
   }
   return { kind: 'redis', url: parsed.href.replace(/\/+$/, '') };
@@ -49,7 +55,8 @@ export function readMembers(env: Environment): Member[] {
   for (const pair of pairs.replace(/[,\s]+$/, '').split(/\s*[,\n]\s*/)) {
     const [, name, token] = /^([\w.@-]+)\s*:\s*([!-~]+)$/.exec(pair) ?? [];
     const place = `PROXY_TOKENS item ${members.length + 1}`;
-    if (!name || !token) throw new ConfigMistake(`${place} is not valid. Use name:token,name:token.`);
+    if (!name || !token || /;[\w.@-]+:/.test(token))
+      throw new ConfigMistake(`${place} is not valid. Use name:token,name:token.`);
     if (members.some((member) => member.token === token)) {
       throw new ConfigMistake(`${place} repeats an earlier token. Give each name its own.`);
     }

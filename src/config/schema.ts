@@ -37,7 +37,7 @@ const route = table({
   ).check(z.minLength(1, 'Name at least one method, such as ["GET"]')),
   path: text('Use a path that begins with "/" and has no query, such as "/products*"', (value) =>
     /^\/[^?#]*$/.test(value),
-  ),
+  ).check(z.refine((path) => !/\/:|[{<]/.test(path), 'Use "*" in place of a named parameter, as in "/products/*"')),
   tags: z._default(tags, []),
   purges: z._default(tags, []),
   success: z.optional(

@@ -85,7 +85,9 @@ function toHeaders(given: unknown, place: string): Headers {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
       throw invalidRequest(`${place}: name ${index + 1} is not a header's name.`);
     if (typeof value !== 'string' || !/^[\t -~\x80-\xff]*$/.test(value.trim())) {
-      throw invalidRequest(`${place}.${name.slice(0, 40)} is not valid. Use a string of one line, in Latin-1.`);
+      throw invalidRequest(
+        `${place}.${name.slice(0, 40)} is not valid. Use a string in quotes, of one line and in Latin-1.`,
+      );
     }
     headers.append(name, value.trim());
   }

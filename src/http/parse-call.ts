@@ -50,7 +50,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
 export function readHeaders(call: Call): void {
   const { headers } = call.request;
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
-  const dropsCookie = call.api !== undefined && call.api !== service;
+  const dropsCookie = call.api !== service && (call.api !== undefined || call.provider.routes.length === 0);
   headers.forEach((value, name) => {
     if (name === 'content-length') call.length = Number(value);
     else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);

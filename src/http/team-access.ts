@@ -13,7 +13,7 @@ const CREDENTIAL = /^(\S+\s+)?(.*)$/;
  */
 export function admit(call: Call, members: readonly Member[]): void {
   const ownerOf = (token: string) => members.filter((member) => isSecret(token, member.token))[0]?.name;
-  call.member = ownerOf(call.request.headers.get('x-proxy-token') ?? '');
+  call.member = ownerOf(CREDENTIAL.exec(call.request.headers.get('x-proxy-token') ?? '')?.[2] ?? '');
 
   const teamKeyFor = (credential: string): string | undefined => {
     const member = ownerOf(credential);
@@ -27,12 +27,14 @@ export function admit(call: Call, members: readonly Member[]): void {
       `This proxy has no key for "${name}". Send your own key, with the proxy token in X-Proxy-Token, or set providers.${name}.api-key-env.`,
     );
   };
-  for (const header of call.headers) {
-    if (!CREDENTIAL_HEADERS.includes(header[0])) continue;
+  call.headers = call.headers.filter((header) => {
     const [, scheme = '', credential = ''] = CREDENTIAL.exec(header[1]) ?? [];
+    // Anywhere else the team's key might be echoed or logged, so there a token is only withheld.
+    if (!CREDENTIAL_HEADERS.includes(header[0])) return !ownerOf(credential);
     const key = teamKeyFor(credential);
     if (key) header[1] = scheme + key;
-  }
+    return true;
+  });
   call.query = call.query.replace(/(?<=^|&)key=[^&]*/g, (pair) => {
     const key = teamKeyFor(new URLSearchParams(pair.replaceAll('+', '%2B')).get('key') ?? '');
     return key ? `key=${encodeURIComponent(key)}` : pair;

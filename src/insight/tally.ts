@@ -36,7 +36,8 @@ export class Tally {
         if (event.detail === 'memory') model.memory++;
         else if (event.detail === 'store') model.store++;
         else model.flight++;
-        this.latency.hit.observe(event.ms);
+        // A joined call waits for the provider, which says nothing of how fast the cache is.
+        if (event.detail !== 'flight') this.latency.hit.observe(event.ms);
         break;
       case 'MISS':
         model.miss++;

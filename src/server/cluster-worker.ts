@@ -1,11 +1,13 @@
 // The entry point of each process that `--workers` starts.
-import { Announcements, type Message, type WorkerOrders } from './cluster.ts';
-import { readConfig } from './config-file.ts';
-import { startInstance } from './instance.ts';
+import { loadConfig } from '../config/config.ts';
+import { Announcements, type Message } from './cluster.ts';
+import { type InstanceOptions, startInstance } from './instance.ts';
+import { outliveLogReaders } from './request-log.ts';
 import { drainOnSignal } from './stop-signal.ts';
 
-const { options, configFile }: WorkerOrders = JSON.parse(process.argv[2] as string);
-const { cache } = await drainOnSignal(startInstance(readConfig(configFile, process.env), options));
+outliveLogReaders();
+const options: InstanceOptions = JSON.parse(process.argv[2] as string);
+const { cache } = await drainOnSignal(startInstance(loadConfig(process.env), options));
 const send = (message: Message) => void process.send?.(message);
 const announcements = new Announcements();
 

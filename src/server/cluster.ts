@@ -4,11 +4,6 @@ import { listen } from './listen.ts';
 import { notice } from './request-log.ts';
 import { StartError } from './start-error.ts';
 
-export interface WorkerOrders {
-  options: InstanceOptions;
-  configFile?: string;
-}
-
 /**
  * A purge is passed round before it returns, since users see all workers as one instance:
  * `purged` goes from a worker to the primary and on to the others, and `heard` comes back the same way.
@@ -37,11 +32,11 @@ export class Announcements {
 }
 
 /** Runs `count` worker processes on one port, and replaces any that dies. */
-export async function startCluster(count: number, orders: WorkerOrders, env: Record<string, string | undefined>) {
+export async function startCluster(count: number, given: InstanceOptions, env: Record<string, string | undefined>) {
   if (process.platform !== 'linux') throw new StartError('--workers needs Linux, which alone shares a port evenly.');
   // Workers share their port with anyone who asks, another Reprise included. This makes sure that it is free.
-  const probe = listen(orders.options, () => new Response(null, { status: 503 }));
-  const options = { ...orders.options, port: probe.port as number, shared: true };
+  const probe = listen(given, () => new Response(null, { status: 503 }));
+  const options = { ...given, port: probe.port as number, shared: true };
   await probe.stop(true);
 
   const workers = new Set<Bun.Subprocess>();
@@ -63,7 +58,7 @@ export async function startCluster(count: number, orders: WorkerOrders, env: Rec
   const spawn = () =>
     new Promise<boolean>((resolve) => {
       const command = [process.execPath, '--no-orphans', ...process.execArgv, `${import.meta.dir}/cluster-worker.ts`];
-      const worker = Bun.spawn([...command, JSON.stringify({ ...orders, options })], {
+      const worker = Bun.spawn([...command, JSON.stringify(options)], {
         env,
         stdio: ['ignore', 'inherit', 'inherit'],
         ipc(message: Message) {

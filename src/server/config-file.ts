@@ -1,18 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
 import { toText } from '../bytes.ts';
-import { type Config, type LoadOptions, loadConfig } from '../config/config.ts';
 import { type Environment, variable } from '../config/environment.ts';
 import { ConfigMistake } from '../config/mistake.ts';
 import { codeOf } from './start-error.ts';
 
-/** The configuration from a TOML file, or from the variable `REPRISE` if no file is named. */
-export function readConfig(file: string | undefined, env: Environment, options?: LoadOptions): Config {
-  if (file === undefined) return loadConfig(env, env.REPRISE, options);
+/** The settings in a TOML file, or in the variable `REPRISE` if no file is named. */
+export function readSettings(file: string | undefined, env: Environment): object | string | undefined {
+  if (file === undefined) return variable(env, 'REPRISE');
   if (variable(env, 'REPRISE')) throw new ConfigMistake('Both --config and the variable REPRISE are given. Use one.');
   const tables = readTables(file);
   if ('vars' in tables) throw new ConfigMistake(`${file}: leave "vars.REPRISE." out of the table names.`);
-  return loadConfig(env, tables, options);
+  return tables;
 }
 
 function readTables(file: string) {

@@ -3,6 +3,7 @@ import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Store } from '../store/store.ts';
 import type { Network } from '../upstream/forward.ts';
+import { proxyFor } from './direct.ts';
 import { fingerprint } from './fingerprint.ts';
 
 /** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
@@ -11,6 +12,7 @@ const MAX_SILENCE_MS = 60 * 60_000;
 export const bunNetwork: Network = {
   fetch(url, init) {
     (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
+    (init as BunFetchRequestInit).proxy = proxyFor(url);
     return fetch(url, init);
   },
   decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],

@@ -22,6 +22,11 @@ function jsonLine(event: RequestEvent): string {
   return JSON.stringify({ time: new Date().toISOString(), ...event, model: shownModel(event) });
 }
 
+/** Whoever reads the log may go away. That must not end the server. */
+export function outliveLogReaders(): void {
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+}
+
 export function requestLog(format: LogFormat): Report | undefined {
   if (format === 'none') return undefined;
   const line = format === 'json' ? jsonLine : tidyLine;

@@ -1,12 +1,13 @@
-import type { Config } from '../config/config.ts';
+import { existsSync } from 'node:fs';
+import { type Config, loadConfig } from '../config/config.ts';
 import { baseUrls } from '../http/base-urls.ts';
 import { VERSION } from '../version.ts';
 import { startCluster } from './cluster.ts';
-import { readConfig } from './config-file.ts';
+import { readSettings } from './config-file.ts';
 import { adminTokenFile, ensureAdminToken } from './data-folder.ts';
 import { type InstanceOptions, startInstance } from './instance.ts';
 import { urlOf } from './listen.ts';
-import { notice } from './request-log.ts';
+import { notice, outliveLogReaders } from './request-log.ts';
 import { prepareSqlite } from './sqlite-file.ts';
 import { drainOnSignal } from './stop-signal.ts';
 
@@ -16,16 +17,20 @@ export interface ServeOptions extends InstanceOptions {
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const config = readConfig(options.config, process.env);
+  outliveLogReaders();
+  const settings = readSettings(options.config, process.env);
+  const config = loadConfig(process.env, settings);
+  if (settings === undefined && existsSync('reprise.toml'))
+    notice('reprise.toml is not in use. Pass --config reprise.toml.');
   const hasOwnToken = config.adminToken !== undefined;
   if (config.store.kind === 'sqlite') prepareSqlite(options.data, notice);
   config.adminToken ??= ensureAdminToken(options.data);
 
-  const env = { ...process.env, ADMIN_TOKEN: config.adminToken };
+  // Workers get the settings as they are now, so that a replacement does not read a file that has since changed.
+  const REPRISE = typeof settings === 'object' ? JSON.stringify(settings) : settings;
+  const env = { ...process.env, REPRISE, ADMIN_TOKEN: config.adminToken };
   const { port } = await drainOnSignal(
-    options.workers > 1
-      ? startCluster(options.workers, { options, configFile: options.config }, env)
-      : startInstance(config, options),
+    options.workers > 1 ? startCluster(options.workers, options, env) : startInstance(config, options),
   );
 
   const url = urlOf({ host: options.host, port });

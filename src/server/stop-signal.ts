@@ -18,5 +18,8 @@ export function drainOnSignal<Started extends { drain(): Promise<void> }>(
     }
   };
   process.on('SIGTERM', () => stop('SIGTERM')).on('SIGINT', () => stop('SIGINT'));
+  // Launchers reset the signals that `nohup` ignores, but it leaves a sign: the output is no longer a terminal.
+  const onTerminal = process.stdout.isTTY;
+  process.on('SIGHUP', () => onTerminal && stop('SIGHUP'));
   return starting;
 }

@@ -18,6 +18,8 @@ export interface EntryHeader {
 export interface VectorHeader {
   /** The body is a list of numbers, two characters to a byte. Otherwise it is the inside of a JSON string. */
   packed: boolean;
+  /** How many numbers, or how many characters of base64. */
+  size: number;
   model?: string;
   /** This input's share of each count in its batch's `usage`. */
   usage?: Record<string, number>;

@@ -10,7 +10,11 @@ const KNOWN: [RegExp, Trouble['affects'], string][] = [
   [/max (request|single record) size|HTTP 413|TOOBIG/i, 'call', 'the value is too large'],
   [/\bOOM\b|capacity quota|SQLITE_FULL|disk is full/i, 'writes', 'full: it refuses writes'],
   [/READONLY|MISCONF|readonly database/, 'writes', 'read-only: it refuses writes'],
-  [/HTTP 40[13]|WRONGPASS|NOAUTH|NOPERM|AUTH\b/, 'all', 'unauthorized: it refuses our token or password'],
+  [
+    /HTTP 40[13]|WRONGPASS|NOAUTH|NOPERM|AUTH\b|unauthenticated/,
+    'all',
+    'unauthorized: it refuses our token or password',
+  ],
   [/requests? limit|HTTP 429/, 'all', 'over its request limit'],
   [/HTTP 404|not RESP2/, 'all', 'it lacks the binary REST forms: check the URL, or set upstash-text-only = true'],
   [/DB index/, 'all', 'it has no database with that number'],

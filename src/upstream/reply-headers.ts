@@ -1,10 +1,15 @@
 /** The only headers an entry keeps: never cookies, rate limits or anything about the account. */
 const REPLAYED = ['content-type', 'content-language', 'content-disposition'];
-const REPLAYED_FOR_SERVICES = [...REPLAYED, 'etag', 'last-modified', 'link', 'x-total-count'];
+/** A client that pages would stop at the first page if a hit lacked these. */
+const DESCRIBES_RESOURCE = /^(etag|last-modified|link|content-range|(.*-)?(pages?|pagination|total|cursor)(-.*)?)$/;
+const DESCRIBES_ACCOUNT = /rate-?limit|quota|usage|balance|credit/;
 
 export function replayedHeaders(headers: Headers, forService: boolean): Record<string, string> {
   const kept: Record<string, string> = {};
-  for (const name of forService ? REPLAYED_FOR_SERVICES : REPLAYED) {
+  const more = forService
+    ? [...headers.keys()].filter((name) => DESCRIBES_RESOURCE.test(name) && !DESCRIBES_ACCOUNT.test(name))
+    : [];
+  for (const name of [...REPLAYED, ...more]) {
     const value = headers.get(name);
     if (value !== null) kept[name] = value;
   }

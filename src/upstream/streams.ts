@@ -6,10 +6,11 @@ export type ByteReader = Pick<ReadableStreamDefaultReader<Uint8Array>, 'cancel'>
 };
 
 /**
- * Aborts the connection that a stream feeds. A clean close would pass for a whole answer with most SDKs. No reason is
- * given, because runtimes log it, and that of a failed `fetch` quotes a URL, which may hold a key.
+ * Aborts the connection that a stream feeds. A clean close would pass for a whole answer with most SDKs. Runtimes log
+ * the reason, so it is never the error of a `fetch`, which quotes a URL that may hold a key.
  */
-export const abortStream = (controller: ReadableStreamDefaultController<Uint8Array>) => controller.error(undefined);
+export const abortStream = (controller: ReadableStreamDefaultController<Uint8Array>, reason?: string) =>
+  controller.error(reason);
 
 /** What has already been read, then the rest as the consumer asks for it. */
 export function resume(held: Uint8Array[], reader: ByteReader): ByteStream {

@@ -68,5 +68,5 @@ test("recording refuses to send another vendor's key to a built-in provider", ()
   expect(() => refuseRedirection(env, loadConfig({}))).toThrow('OPENAI_BASE_URL points at vendor.example');
   const configured = loadConfig({}, { providers: { openai: { 'base-url': env.OPENAI_BASE_URL } } });
   expect(() => refuseRedirection(env, configured)).not.toThrow();
-  expect(() => refuseRedirection({ OPENAI_BASE_URL: 'http://localhost:8787/openai/v1' }, loadConfig({}))).not.toThrow();
+  expect(() => refuseRedirection({ OPENAI_BASE_URL: 'http://localhost:8787/openai/v1' }, loadConfig({}))).toThrow();
 });

@@ -145,3 +145,16 @@ test('what only sounds like a credential still counts, and stays in the answer',
   const { replies } = await project.replay([list('filename'), list('created_at')]);
   expect([replies[0].status, replies[1].json]).toEqual([404, json]);
 });
+
+test('a key that names a file or a prompt tells calls apart', async () => {
+  const project = await ownProject();
+  const env = { A_KEY: 'reports/annual.pdf', B_KEY: 'invoices/march.pdf' };
+  const post = (text, headers = {}) => ({ path: '/openai/v1/moderations', body: { input: text }, headers });
+  const calls = [
+    post(env.A_KEY),
+    post(env.B_KEY),
+    ...['summarise', 'translate'].map((key) => post('a', { 'x-prompt-key': key })),
+  ];
+  expect((await project.record(calls, { env })).summary.recorded).toBe(4);
+  expect((await project.replay(calls)).summary).toMatchObject({ replayed: 4, unused: [] });
+});

@@ -100,6 +100,37 @@ describe.each(HOSTS)('embeddings on the %s', (kind) => {
     await expectAnswer(call, 'MISS');
   });
 
+  test('an index of 0 that is left out counts as 0', async () => {
+    const [a, b] = texts(2);
+    stack.provider.next(editingData((data) => data.map((item) => ({ ...item, index: item.index || undefined }))));
+    await send(stack.host, embeddings([a, b]));
+    await expectAnswer(embeddings([b, a]), 'HIT');
+  });
+
+  test("an unusable reply to part of a batch gives way to the caller's own request", async () => {
+    const [a, b, c] = texts(3);
+    await warm(stack.host, embeddings([a]));
+    stack.provider.next(editingData((data) => data.slice(1)));
+    await expectAnswer(embeddings([a, b, c]), 'MISS');
+    expect(asked()).toEqual([[a], [b, c], [a, b, c]]);
+  });
+
+  test.each([{ model: 'successor' }, { dimensions: 4 }])('a reply never mixes two models (%j)', async (change) => {
+    const [a, b, c, d] = texts(4);
+    await warm(stack.host, embeddings([a, b]));
+    const swapped = (input) => embeddingsFor({ ...embeddings(input).body, ...change });
+    stack.provider.always((call) => ({ json: swapped(call.json.input) }));
+    await warm(stack.host, embeddings([d]));
+    for (const input of [
+      [a, c],
+      [b, d],
+      [a, b, c, d],
+    ]) {
+      expect((await send(stack.host, embeddings(input))).json).toEqual(swapped(input));
+    }
+    expect(asked().slice(2)).toEqual([[c], [a, c], [b, d]]);
+  });
+
   test("when the provider fails, the caller gets the provider's error", async () => {
     const [a, b] = texts(2);
     await warm(stack.host, embeddings([a]));

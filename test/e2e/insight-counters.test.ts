@@ -75,7 +75,8 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
     },
   });
   expect(stats.counters).toMatchObject({ purges: 1, purgeFailures: 0, storeErrors: 0, damagedEntries: 0 });
-  expect(stats.latency).toMatchObject({ hit: { count: 5 }, provider: { count: 5 } });
+  // The joined call is not timed as a hit.
+  expect(stats.latency).toMatchObject({ hit: { count: 4 }, provider: { count: 5 } });
   expect(stats.history.reduce((hits, hour) => hits + hour.hits, 0)).toBe(5);
   expect(stats.models.map(({ model, requests }) => [model, requests])).toEqual([
     ['gpt-4o', 9],

@@ -42,7 +42,9 @@ test('an embeddings reply, however split, spaced and ordered, gives back every d
     fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
     fc.constantFrom('-0.0', '1E-05', '0.100000001490116119384765625'),
   );
-  const vectors = fc.array(fc.array(digits, { minLength: 1, maxLength: 5 }), { minLength: 1, maxLength: 4 });
+  const vectors = fc
+    .integer({ min: 1, max: 5 })
+    .chain((size) => fc.array(fc.array(digits, { minLength: size, maxLength: size }), { minLength: 1, maxLength: 4 }));
   const property = fc.asyncProperty(vectors, fc.constantFrom('', '\n  '), cuts, async (all, space, places) => {
     await world.reset();
     const item = (vector, index) =>

@@ -164,6 +164,24 @@ describe.each(STORES)('purges on %s', (kind) => {
     expect((await a.chat('doomed')).cache).toBe('MISS');
   });
 
+  test.each(['this', 'another'])('a slower call on %s instance does not undo no-cache', async (where) => {
+    const a = world.start();
+    const b = where === 'this' ? a : world.start();
+    world.upstream.manual = true;
+    const slow = b.chat('q');
+    await world.quiet();
+    const refresh = a.chat('q', { 'cache-control': 'no-cache' });
+    await world.quiet();
+    world.upstream.calls[1].answer('new');
+    await refresh;
+    await world.quiet();
+    world.upstream.calls[0].answer('old');
+    await slow;
+    world.upstream.manual = false;
+    await world.advance(1000);
+    for (const instance of [a, b, world.start()]) expect((await instance.chat('q')).content).not.toBe('old');
+  });
+
   test('an answer replaced with no-cache is replaced in the memory of other instances', async () => {
     const { a, b } = await warmPair();
     await a.chat('q', { 'cache-control': 'no-cache' });

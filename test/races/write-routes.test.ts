@@ -66,6 +66,16 @@ describe.each(STORES)('a write route on %s', (kind) => {
     expect((await list(a)).cache).toBe('HIT');
   });
 
+  test('leaves a hit its paging headers, and no rate limit', async () => {
+    const [a] = await warmPair();
+    const paging = { 'x-next-page': '2', 'content-range': 'items 0-9/70', 'x-total-count': '70' };
+    world.upstream.respond = (call) => call.reply([], 200, { ...paging, 'x-ratelimit-total': '5' });
+    await a.request('/shop/products?page=1');
+    const { cache, headers } = await a.request('/shop/products?page=1');
+    expect([cache, headers.has('x-ratelimit-total')]).toEqual(['HIT', false]);
+    expect(Object.fromEntries(headers)).toMatchObject(paging);
+  });
+
   test('that the service refuses purges nothing', async () => {
     const [a] = await warmPair((call) => call.reply({}, 422));
     await update(a);

@@ -2,21 +2,27 @@ import { type EmbeddingInput, separateInputs } from '../../apis/embeddings.ts';
 import { openAiUsage } from '../../apis/reading.ts';
 import { toBytes, toText } from '../../bytes.ts';
 import type { Cost } from '../../events.ts';
-import { Fault } from '../../fault.ts';
 import { type JsonObject, object, objects } from '../../json.ts';
 import type { Entry } from '../../store/entry.ts';
-import { unreachable } from '../../upstream/forward.ts';
+import { forward, unreachable } from '../../upstream/forward.ts';
+import { resume } from '../../upstream/streams.ts';
 import type { Claim } from '../buffers.ts';
 import { deliver } from '../deliver.ts';
 import type { Fill } from '../fill.ts';
 import { miss, type Outcome } from '../outcome.ts';
 import type { Finding } from '../tiers.ts';
+import { agree, outdate } from './agreement.ts';
 import { batchBody, partOf, reportSaving } from './batch-outcome.ts';
 import { receive } from './receive.ts';
 import { type Part, split } from './split.ts';
 
 /** Sends the provider each missing input once, stores the vectors, and answers with all of them. */
-export async function fillBatch(fill: Fill, keys: string[], findings: Map<string, Finding>, claim: Claim) {
+export async function fillBatch(
+  fill: Fill,
+  keys: string[],
+  findings: Map<string, Finding>,
+  claim: Claim,
+): Promise<Outcome> {
   const { ask, cache, flight } = fill;
   const request: JsonObject = JSON.parse(toText(ask.bytes));
   const cached = keys.flatMap((key) => findings.get(key)?.kept?.entry ?? []);
@@ -43,18 +49,21 @@ export async function fillBatch(fill: Fill, keys: string[], findings: Map<string
   if (!fresh) {
     fill.conclude(reply, { usage, notStored: outline.error ? 'error-body' : 'malformed' });
     claim.release();
-    // A reply to fewer inputs than the caller sent would put vectors at the wrong places.
     if (received.original && (asSent || outline.error)) return miss(ask, reply, received.original);
-    throw new Fault(
-      502,
-      'provider_malformed',
-      `The provider did not answer ${inputs.length} inputs with one vector each.`,
-    );
+    // This reply is to fewer inputs than the caller sent, or is no longer at hand. That must not fail the request.
+    if (received.original instanceof ReadableStream) await received.original.cancel();
+    const own = await forward(cache.host, ask.call, ask.bytes, ask.call.request.signal);
+    return miss(ask, own, own.response.body && resume([], own.response.body.getReader()));
+  }
+  if (cached[0] && !agree([cached[0].header.vector, fresh[0]?.vector])) {
+    fill.account(200, { usage, notStored: 'malformed' });
+    outdate(findings);
+    return fillBatch(fill, keys, findings, claim);
   }
 
   const parts = new Map([...missing.keys()].map((key, index) => [key, fresh[index] as Part]));
   storeParts(fill, parts, findings, fill.account(200, { usage }));
-  if (asSent && received.original && objects(outline.data).every(({ index }, place) => index === place)) {
+  if (asSent && received.original && objects(outline.data).every(({ index = 0 }, place) => index === place)) {
     claim.release();
     return miss(ask, reply, received.original);
   }

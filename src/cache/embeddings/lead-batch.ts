@@ -10,6 +10,7 @@ import { findOrLease, outwait } from '../lease.ts';
 import { hit, type Outcome } from '../outcome.ts';
 import type { Finding } from '../tiers.ts';
 import { sleep } from '../waiters.ts';
+import { agree, outdate } from './agreement.ts';
 import { batchHit } from './batch-outcome.ts';
 import { fillBatch } from './fill-batch.ts';
 
@@ -75,6 +76,7 @@ async function gatherAndFill(
     await gather();
   }
 
+  if (!agree([...findings.values()].flatMap(({ kept }) => kept?.entry.header.vector ?? []))) outdate(findings);
   const entries = keys.map((key) => findings.get(key)?.kept?.entry);
   const tier = waits ? 'flight' : 'store';
   if (entries.every((entry): entry is Entry => entry !== undefined)) {

@@ -43,9 +43,24 @@ export function pack(text: Uint8Array): Bytes | undefined {
   return packed.slice(0, size);
 }
 
+/** How many commas each packed byte holds. */
+const COMMAS = Uint8Array.from(
+  { length: 256 },
+  (_, byte) => Number(byte >> 4 === COMMA) + Number((byte & 15) === COMMA),
+);
+
+const isPadded = (packed: Uint8Array) => ((packed.at(-1) ?? 0) & 15) === COMMA;
+
+/** How many numbers the list has. */
+export function countPacked(packed: Uint8Array): number {
+  let commas = 0;
+  for (let at = 0; at < packed.length; at++) commas += COMMAS[packed[at] as number] as number;
+  return isPadded(packed) ? commas : commas + 1;
+}
+
 /** Writes the text at `offset`, which needs room for twice `packed`. Returns where the text ends. */
 export function unpack(packed: Uint8Array, into: DataView, offset: number): number {
   for (let at = 0; at < packed.length; at++)
     into.setUint16(offset + 2 * at, PAIRS[packed[at] as number] as number, true);
-  return offset + 2 * packed.length - (((packed.at(-1) ?? 0) & 15) === COMMA ? 1 : 0);
+  return offset + 2 * packed.length - (isPadded(packed) ? 1 : 0);
 }

@@ -1,10 +1,11 @@
 import { type Bytes, concat, toBytes, toText } from '../../bytes.ts';
 import { parseJson } from '../../json.ts';
 import { MAX_CACHED_BYTES } from '../../limits.ts';
-import { pack } from './packing.ts';
+import { countPacked, pack } from './packing.ts';
 
 export interface Vector {
   packed: boolean;
+  size: number;
   bytes: Bytes;
 }
 
@@ -18,6 +19,12 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 /** `{"data":[{"embedding": …` */
 const ITEM_DEPTH = 3;
+
+function countOf(byte: number, bytes: Uint8Array): number {
+  let count = 0;
+  for (let at = bytes.indexOf(byte); at >= 0; at = bytes.indexOf(byte, at + 1)) count++;
+  return count;
+}
 
 /**
  * Lifts the vectors out of an embeddings reply as it arrives, since the whole can be over 100 MB of text. What is
@@ -90,7 +97,7 @@ export class VectorScanner {
     const text = packed && pieces.length === 1 ? piece : concat(pieces);
     const bytes = packed ? pack(text) : (text as Bytes);
     if (!bytes || bytes.length === 0 || (!packed && bytes.at(-1) === BACKSLASH)) return -1;
-    this.vectors.push({ packed, bytes });
+    this.vectors.push({ packed, bytes, size: packed ? countPacked(bytes) : bytes.length - countOf(BACKSLASH, bytes) });
     this.#heldBytes -= text.length;
     this.#vector = undefined;
     return end + 1;

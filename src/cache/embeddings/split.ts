@@ -16,13 +16,13 @@ export function split(outline: JsonObject, vectors: Vector[], inputs: EmbeddingI
   const model = typeof outline.model === 'string' ? outline.model : undefined;
   const shares = shareOut(object(outline.usage), inputs);
   const parts: Part[] = [];
-  for (const [place, { index, embedding, object: _kind, ...extra }] of items.entries()) {
-    // The provider's `index` says which input this is. Its place in the list does not.
+  for (const [place, { index = 0, embedding, object: _kind, ...extra }] of items.entries()) {
+    // The provider's `index` says which input this is. Its place in the list does not. Google leaves out a 0.
     const isNew = typeof index === 'number' && index in inputs && !parts[index];
     if (!isNew || embedding !== place) return undefined;
-    const { packed, bytes } = vectors[place] as Vector;
+    const { packed, size, bytes } = vectors[place] as Vector;
     const more = JSON.stringify(extra).slice(1, -1) || undefined;
-    parts[index] = { vector: { packed, model, usage: shares[index], extra: more }, body: bytes };
+    parts[index] = { vector: { packed, size, model, usage: shares[index], extra: more }, body: bytes };
   }
   return parts;
 }

@@ -48,7 +48,7 @@ export function advise(samples: Sample[], history: Period[], config: Config, fil
     if (twins.length >= enoughOf(own)) {
       const [fields, headers] = [namesOf(FIELD, names), namesOf(HEADER, names)];
       const listed = [...fields.map((name) => `\`${name}\``), ...headers.map((name) => `the header \`${name}\``)];
-      const found = describe(twins, `${listed.join(' and ')}.`);
+      const found = describe(twins, `${new Intl.ListFormat('en-GB').format(listed)}.`);
       const fix = toFix(provider, fields, headers, file);
       findings.push({ kind: 'exclude', provider: provider.name, fields, headers, ...found, fix });
     }

@@ -5,12 +5,12 @@ const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`)
 
 /** Matched against `snake_case`, like the patterns below. */
 const CREDENTIAL =
-  /auth|token|secret|passw|cookie|credential|jwt|bearer|hmac|signature|apikey|(^|_)(key|sig|pwd)s?(_|$)/;
+  /auth|token|secret|passw|cookie|credential|jwt|bearer|hmac|signature|keys?(id)?(_|$)|(^|_)(sig|pwd)s?(_|$)/;
 const CREDENTIAL_VALUE = /^((bearer|basic|token|digest)\s|sk[-_]|eyJ|AIza)/i;
 
 /** Without these in the key, one customer would get another's answers. */
 const OWNER =
-  /(^|_)(user|tenant|org|organi[sz]ation|project|account|customer|workspace|team|member|subject|email)(_?(id|uuid|name))?$/;
+  /(^|_)(user|tenant|org|organi[sz]ation|project|account|customer|workspace|team|member|subject|email|login|conversation|thread|chat)s?(id|uuid|name)?(_|$)/;
 
 /** Settings of OpenAI, Anthropic, Gemini, DeepSeek, OpenRouter, vLLM, Ollama, llama.cpp and the embedding vendors. */
 const SETTING = anyOf(

@@ -10,7 +10,7 @@ const STORES = { sqlite: 'Embedded SQLite', redis: 'Redis', upstash: 'Redis over
 /** @param {Stats} stats */
 export function showHeadline({ totals, latency }) {
   const { saved, billed, hits, misses, partial } = totals;
-  const unpriced = saved.unpriced > 0 ? ` ${counted(saved.unpriced, 'answer')} had no known price.` : '';
+  const unpriced = saved.unpriced > 0 ? ` ${counted(saved.unpriced, 'saved answer')} had no known price.` : '';
   const withoutUsage = saved.withoutUsage > 0 ? ` ${counted(saved.withoutUsage, 'answer')} stated no usage.` : '';
   fill('money', atLeast(saved));
   fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}`);
