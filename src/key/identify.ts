@@ -1,6 +1,7 @@
 import type { Api, Traits } from '../apis/api.ts';
 import { embeddings, separateInputs } from '../apis/embeddings.ts';
 import { service } from '../apis/service.ts';
+import { toBytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import type { Host } from '../host.ts';
 import { isObject, object } from '../json.ts';
@@ -45,7 +46,9 @@ export class Identifier {
     const scope = scopeOf(call, rules);
     // For a long body even the survey is worth skipping.
     const isLong = bytes.length >= LONG_BYTES;
-    const verbatim = isLong ? await this.#fingerprint(asWritten(scope, bytes, [])) : undefined;
+    const verbatim = isLong
+      ? `${await this.#fingerprint(toBytes(scope))} ${await this.#fingerprint(bytes)}`
+      : undefined;
     const repeated = verbatim && this.#repeats.get(verbatim);
     if (repeated) return repeated;
 

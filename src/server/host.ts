@@ -5,15 +5,19 @@ import type { Store } from '../store/store.ts';
 import type { Network } from '../upstream/forward.ts';
 import { proxyFor } from './direct.ts';
 import { fingerprint } from './fingerprint.ts';
+import { nextTurn } from './turns.ts';
 
 /** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
 const MAX_SILENCE_MS = 60 * 60_000;
 
 export const bunNetwork: Network = {
-  fetch(url, init) {
+  async fetch(url, init) {
     (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
     (init as BunFetchRequestInit).proxy = proxyFor(url);
-    return fetch(url, init);
+    const response = await fetch(url, init);
+    // Replies go on in step too: see `inStep`.
+    await nextTurn();
+    return response;
   },
   decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
 };
@@ -40,7 +44,7 @@ export function bunHost(store: Store, log: Host['log']): BunHost {
       const timer = setTimeout(action, ms);
       return () => clearTimeout(timer);
     },
-    nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
+    nextTurn,
     waitUntil(work) {
       pending++;
       work.then(finished);

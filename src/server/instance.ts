@@ -6,6 +6,7 @@ import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
 import { openStore } from './open-store.ts';
 import { type LogFormat, notice, requestLog } from './request-log.ts';
+import { inStep } from './turns.ts';
 
 /** Inside the 30 s that Kubernetes allows by default. */
 export const DRAIN_MS = 25_000;
@@ -48,7 +49,10 @@ export async function startInstance(config: Config, options: InstanceOptions): P
     },
   });
   const app = createApp(cache, insight);
-  const server = listen(options, (request) => app.fetch(request));
+  const server = listen(
+    options,
+    inStep((request) => app.fetch(request)),
+  );
   return {
     cache,
     port: server.port as number,
