@@ -1,7 +1,7 @@
 import type { Counts } from '../store/ledger.ts';
 
 /** Upper bounds in milliseconds, from a memory hit to a reasoning model. */
-export const BOUNDS_MS = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000];
+const BOUNDS_MS = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000];
 
 export class Histogram {
   readonly #buckets = new Float64Array(BOUNDS_MS.length + 1);

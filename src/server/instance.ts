@@ -9,7 +9,7 @@ import { type LogFormat, notice, requestLog } from './request-log.ts';
 import { inStep } from './turns.ts';
 
 /** Inside the 30 s that Kubernetes allows by default. */
-export const DRAIN_MS = 25_000;
+const DRAIN_MS = 25_000;
 
 export interface InstanceOptions extends Listening {
   data: string;

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import type { Host } from '../host.ts';
 import type { Ledger } from '../store/ledger.ts';
 import { RedisLedger } from '../store/redis/redis-ledger.ts';
 import { RedisStore } from '../store/redis/redis-store.ts';
@@ -11,6 +12,8 @@ import type { PurgeListener } from './redis-tcp.ts';
 import { openSqlite } from './sqlite-file.ts';
 
 const CLEAN_UP_EVERY_MS = 10_000;
+/** The guard stops waiting far sooner. This frees the connection to a front that never answers, as workerd does by itself. */
+const ABANDON_AFTER_MS = 30_000;
 
 export interface OpenStore {
   store: Store;
@@ -23,7 +26,9 @@ export interface OpenStore {
 export async function openStore({ store: choice, ...config }: Config, dataFolder: string): Promise<OpenStore> {
   switch (choice.kind) {
     case 'upstash': {
-      const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch: bunNetwork.fetch });
+      const fetch: Host['fetch'] = (url, init) =>
+        bunNetwork.fetch(url, { ...init, signal: AbortSignal.timeout(ABANDON_AFTER_MS) });
+      const transport = new UpstashTransport({ ...choice, textOnly: config.upstashTextOnly, fetch });
       return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };
     }
     case 'redis': {

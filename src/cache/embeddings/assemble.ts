@@ -13,7 +13,7 @@ const roomFor = ({ vector, body }: Part) =>
   (vector.packed ? 2 : 1) * body.length + ITEM_BYTES + 3 * (vector.extra?.length ?? 0);
 
 /** Each count that every part has a share of. */
-export function totalUsage(parts: readonly Part[]): Record<string, number> | undefined {
+function totalUsage(parts: readonly Part[]): Record<string, number> | undefined {
   const total: Record<string, number> = {};
   for (const name in parts[0]?.vector.usage) {
     const sum = parts.reduce((sum, { vector }) => sum + (vector.usage?.[name] ?? Number.NaN), 0);

@@ -7,7 +7,7 @@ import type { Outcome } from '../outcome.ts';
 import { assemble } from './assemble.ts';
 import type { Part } from './split.ts';
 
-export const JSON_HEADERS = { 'content-type': 'application/json' };
+const JSON_HEADERS = { 'content-type': 'application/json' };
 
 export const partOf = ({ header, body }: Entry): Part => ({ vector: header.vector as VectorHeader, body });
 

@@ -18,7 +18,7 @@ export const BYPASS_REASONS = {
 };
 
 /** @type {Record<import('../../reasons.ts').NotStoredReason, string>} */
-export const NOT_STORED_REASONS = {
+const NOT_STORED_REASONS = {
   'error-status': 'The provider answered with an error',
   'error-body': 'An error came inside a 200',
   malformed: 'The answer could not be read',

@@ -5,8 +5,6 @@ import { NEWLINE, toTextForm } from '../stamp.ts';
 import { READ_BYTES, type Write } from '../store.ts';
 import type { Transport } from './transport.ts';
 
-/** The guard stops waiting far sooner. This only frees the connection to a front that never answers. */
-const ABANDON_AFTER_MS = 30_000;
 const JSON_BODY = { 'content-type': 'application/json' };
 
 interface Options {
@@ -60,7 +58,6 @@ export class UpstashTransport implements Transport {
       headers: { ...headers, authorization: `Bearer ${token}` },
       body,
       redirect: 'manual',
-      signal: AbortSignal.timeout(ABANDON_AFTER_MS),
     });
     const reply = new Uint8Array(await response.arrayBuffer());
     if (response.status !== 200) throw new Error(`HTTP ${response.status} ${toText(reply.subarray(0, 200))}`);
