@@ -19,6 +19,8 @@ export interface Host {
   after(ms: number, action: () => void): () => void;
   /** Resolves once the requests that have already arrived have had their turn. */
   nextTurn(): Promise<void>;
+  /** While one lookup is under way, how long the next waits for others to share its round trip. Absent: one turn. */
+  gatherMs?: number;
   /** The writes of one turn go to the store together. Not over REST, where only a single write travels as raw bytes. */
   gathersWrites?: boolean;
   /** Keeps the instance alive for work that outlasts its response. `work` must not reject. */

@@ -2,7 +2,7 @@ import type { Host } from '../host.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Lookup, Position, Slot } from '../store/store.ts';
 import { type Mirror, TRUST_MS } from './mirror.ts';
-import { Waiters } from './waiters.ts';
+import { sleep, Waiters } from './waiters.ts';
 
 export interface Read extends Lookup {
   /**
@@ -31,6 +31,7 @@ export class Reads {
   readonly #guard: Guard;
   readonly #mirror: Mirror;
   #latest?: Batch;
+  #underWay = 0;
 
   constructor(host: Host, guard: Guard, mirror: Mirror) {
     this.#host = host;
@@ -73,7 +74,8 @@ export class Reads {
 
   async #send(batch: Batch): Promise<void> {
     const host = this.#host;
-    await host.nextTurn();
+    await (host.gatherMs && this.#underWay > 0 ? sleep(host, host.gatherMs) : host.nextTurn());
+    this.#underWay++;
     batch.state = 'sent';
     batch.epoch = this.#mirror.epoch;
     while (batch.state === 'sent') {
@@ -91,6 +93,7 @@ export class Reads {
       for (const [index, read] of answered.entries()) read.receive(slots[index] as Slot, position);
       if (batch.reads.length === 0) batch.state = 'answered';
     }
+    this.#underWay--;
     if (this.#latest === batch) this.#latest = undefined;
     batch.done.wake();
   }

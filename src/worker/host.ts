@@ -51,6 +51,8 @@ export function workerHost(store: Store): Host {
       return () => clearTimeout(timer);
     },
     nextTurn: () => scheduler.wait(0),
+    // A subrequest takes more CPU than several hits.
+    gatherMs: 3,
     waitUntil,
     log: console.log,
     // Of an isolate's 128 MB. The rest is for the code, and for the copies made while one large body is keyed.
