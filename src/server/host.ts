@@ -14,6 +14,8 @@ export const bunNetwork: Network = {
   async fetch(url, init) {
     (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
     (init as BunFetchRequestInit).proxy = proxyFor(url);
+    // Bun would send these again if a reused connection broke, though the first may have been carried out.
+    if (init.method === 'PUT' || init.method === 'DELETE') init.keepalive = false;
     const response = await fetch(url, init);
     // Replies go on in step too: see `inStep`.
     await nextTurn();
