@@ -24,7 +24,7 @@ describe.each(HOSTS)('the dashboard of the %s', (kind) => {
   test('shows the saving, the chart, the models and the causes', async () => {
     const page = await open(stack.host);
     await expectText(page, '#money').toBe('≥ $0.030');
-    await expectText(page, '#money-note').toBe('Misses were billed ≥ $0.0075. 1 answer had no known price.');
+    await expectText(page, '#money-note').toBe('Misses were billed ≥ $0.0075. 1 saved answer had no known price.');
     await expectText(page, '#rate').toBe('50%');
     await expectText(page, '#models tr:has-text("gpt-4o")').toMatch(/5\s+80%\s+\$0\.030\s+\$0\.0075/);
     await expectText(page, '#causes').toContain('The path is not one that is cached');
