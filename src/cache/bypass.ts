@@ -2,15 +2,14 @@ import type { Call } from '../call.ts';
 import type { Host } from '../host.ts';
 import { MAX_RELAYED_BYTES } from '../limits.ts';
 import type { BypassReason } from '../reasons.ts';
-import { type Body, forward, type ProviderReply } from '../upstream/forward.ts';
-import { resume } from '../upstream/streams.ts';
+import { type Body, forward, hasNoBody, type ProviderReply, relayedBody } from '../upstream/forward.ts';
 import { cacheMiss, type Outcome } from './outcome.ts';
 import { tooLarge } from './request-body.ts';
 
 /** Relays a call and its reply as they come, holding neither. */
 export async function bypass(host: Host, call: Call, reason: BypassReason, body: Body): Promise<Outcome> {
   const reply = await sendOn(host, call, reason, body, call.request.signal);
-  return bypassed(call, reason, reply, reply.response.body && resume([], reply.response.body.getReader()));
+  return bypassed(call, reason, reply, relayedBody(reply));
 }
 
 export async function sendOn(host: Host, call: Call, reason: BypassReason, body: Body, signal?: AbortSignal) {
@@ -36,5 +35,5 @@ export async function sendOn(host: Host, call: Call, reason: BypassReason, body:
 export function bypassed(call: Call, reason: BypassReason, reply: ProviderReply, body: Body): Outcome {
   const { status, headers, length } = reply;
   if (call.method === 'HEAD' && length !== undefined) headers.set('content-length', String(length));
-  return { cache: 'BYPASS', detail: reason, status, headers, body: [204, 205, 304].includes(status) ? null : body };
+  return { cache: 'BYPASS', detail: reason, status, headers, body: hasNoBody(reply) ? null : body };
 }

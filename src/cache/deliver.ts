@@ -1,6 +1,6 @@
 import type { Verdict } from '../apis/verdict.ts';
 import { mediaType } from '../call.ts';
-import { type ProviderReply, unreachable } from '../upstream/forward.ts';
+import { hasNoBody, type ProviderReply, unreachable } from '../upstream/forward.ts';
 import { replayedHeaders } from '../upstream/reply-headers.ts';
 import type { ByteReader } from '../upstream/streams.ts';
 import type { Fill } from './fill.ts';
@@ -35,8 +35,6 @@ export async function deliver(fill: Fill, reply: ProviderReply, leave?: () => vo
   cache.host.waitUntil(pump(fill, reply, source.getReader(), spool));
   return miss(ask, reply, body);
 }
-
-const hasNoBody = ({ status }: ProviderReply) => status === 204 || status === 205 || status === 304;
 
 async function deliverWhole(fill: Fill, reply: ProviderReply): Promise<Outcome> {
   const body = await reply.response.arrayBuffer().then(

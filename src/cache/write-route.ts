@@ -4,8 +4,8 @@ import type { Route } from '../config/config.ts';
 import { Fault } from '../fault.ts';
 import { MB } from '../limits.ts';
 import { target } from '../store/targets.ts';
-import { type Body, unreachable } from '../upstream/forward.ts';
-import { readWhile, resume } from '../upstream/streams.ts';
+import { type Body, relayedBody, unreachable } from '../upstream/forward.ts';
+import { readWhile } from '../upstream/streams.ts';
 import { bypassed, sendOn } from './bypass.ts';
 import type { Cache } from './cache.ts';
 import type { Outcome } from './outcome.ts';
@@ -25,8 +25,7 @@ async function write({ host, purges }: Cache, call: Call, route: Route, sent: Bo
   const targets = route.purges.map(target.tag);
   try {
     const reply = await sendOn(host, call, 'write', sent);
-    const stream = reply.response.body;
-    let body: Body = stream && resume([], stream.getReader());
+    let body: Body = relayedBody(reply);
     let refused = reply.status >= 400 && reply.status < 500 && reply.status !== 408;
     if (route.success && body && reply.status < 300) {
       body = await readWhile(body, (_chunk, total) => total <= MAX_INSPECTED_BYTES);

@@ -3,15 +3,13 @@ import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { Failure } from '../cli/failure.ts';
 import { codeOf } from '../server/start-error.ts';
+import { ECHO_MS } from '../server/stop-signal.ts';
 import type { Variables } from './environment.ts';
 
 /** As a shell has them. */
 const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
 export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
-
-/** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
-const ECHO_MS = 500;
 
 export interface Running {
   exitCode: Promise<number>;

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { type Bytes, toBytes } from '../bytes.ts';
 import { parseBody } from '../key/body.ts';
 import type { Body } from '../upstream/forward.ts';
+import { hasNoBody } from '../upstream/forward.ts';
 import { replayedHeaders } from '../upstream/reply-headers.ts';
 import { resume } from '../upstream/streams.ts';
 import type { RecordedResponse } from './format.ts';
@@ -52,7 +53,7 @@ export function bytesOf({ json, indent, end = '', lines, newline = '\n', base64 
 }
 
 export function replayedBody(response: RecordedResponse): Body {
-  if ([204, 205, 304].includes(response.status)) return null;
+  if (hasNoBody(response)) return null;
   const bytes = bytesOf(response);
   return response.broken ? resume([bytes], { read: breakOff, cancel: async () => {} }) : bytes;
 }

@@ -1,5 +1,5 @@
 /** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
-const ECHO_MS = 500;
+export const ECHO_MS = 500;
 
 /**
  * Drains and exits on SIGTERM or SIGINT. A second Ctrl-C exits at once.

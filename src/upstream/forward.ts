@@ -4,6 +4,7 @@ import { Fault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
 import { relayedHeaders } from './reply-headers.ts';
+import { resume } from './streams.ts';
 
 export type Body = Bytes | ReadableStream<Uint8Array> | null;
 
@@ -40,6 +41,12 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
     response,
   };
 }
+
+/** A `Response` with one of these statuses may not be given a body, even an empty one. */
+export const hasNoBody = ({ status }: { status: number }) => status === 204 || status === 205 || status === 304;
+
+/** The reply's body, to pass on as it comes. */
+export const relayedBody = ({ response }: ProviderReply) => response.body && resume([], response.body.getReader());
 
 /** A runtime's own message may quote the URL, and a URL may hold a key, so only the error's code is told. */
 export function unreachable(call: Call, error: unknown): Fault {

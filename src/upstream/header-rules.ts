@@ -14,7 +14,7 @@ export type HeaderRole =
   /** Noise to an LLM API. To another service it may choose the answer or be the credential. */
   | 'llm-noise';
 
-const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`);
+export const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`);
 
 const DROPPED = anyOf(
   'host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|http2-settings|proxy-.*',

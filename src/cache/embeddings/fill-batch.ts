@@ -4,8 +4,7 @@ import { toBytes, toText } from '../../bytes.ts';
 import type { Cost } from '../../events.ts';
 import { type JsonObject, object, objects } from '../../json.ts';
 import type { Entry } from '../../store/entry.ts';
-import { forward, unreachable } from '../../upstream/forward.ts';
-import { resume } from '../../upstream/streams.ts';
+import { forward, relayedBody, unreachable } from '../../upstream/forward.ts';
 import type { Claim } from '../buffers.ts';
 import { deliver } from '../deliver.ts';
 import type { Fill } from '../fill.ts';
@@ -53,7 +52,7 @@ export async function fillBatch(
     // This reply is to fewer inputs than the caller sent, or is no longer at hand. That must not fail the request.
     if (received.original instanceof ReadableStream) await received.original.cancel();
     const own = await forward(cache.host, ask.call, ask.bytes, ask.call.request.signal);
-    return miss(ask, own, own.response.body && resume([], own.response.body.getReader()));
+    return miss(ask, own, relayedBody(own));
   }
   if (cached[0] && !agree([cached[0].header.vector, fresh[0]?.vector])) {
     fill.account(200, { usage, notStored: 'malformed' });

@@ -1,7 +1,5 @@
 // Which fields and headers the advisor may ever propose. Whatever fails here is hashed without its name.
-import { CREDENTIAL_HEADERS } from '../../upstream/header-rules.ts';
-
-const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`);
+import { anyOf, CREDENTIAL_HEADERS } from '../../upstream/header-rules.ts';
 
 /** Matched against `snake_case`, like the patterns below. */
 const CREDENTIAL =
