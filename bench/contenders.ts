@@ -41,6 +41,21 @@ function emptyHandler({ folder }, listening = {}) {
   return path;
 }
 
+/** The floor for a stream: a Worker that returns the provider's body and never looks at it. */
+function relayingHandler({ folder, provider }) {
+  const path = join(folder, 'relay.js');
+  writeFileSync(
+    path,
+    `export default {
+      async fetch(request) {
+        const init = { method: 'POST', headers: request.headers, body: await request.arrayBuffer() };
+        return fetch(${JSON.stringify(provider.url)} + new URL(request.url).pathname, init);
+      },
+    };`,
+  );
+  return path;
+}
+
 export const CONTENDERS = {
   server: (place) => ({
     command: [process.execPath, REPRISE_BIN, 'serve', '--port', `${place.port}`, '--data', place.folder],
@@ -76,6 +91,8 @@ export const CONTENDERS = {
     command: [BUN, emptyHandler(place, { hostname: '127.0.0.1', port: place.port, development: false })],
     isCeiling: true,
   }),
+
+  'relaying Worker': (place) => ({ command: workerdCommand({ ...place, bundle: relayingHandler(place) }) }),
 
   'empty Worker': (place) => ({ command: workerdCommand({ ...place, bundle: emptyHandler(place) }), isCeiling: true }),
 };

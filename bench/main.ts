@@ -8,9 +8,11 @@ import { embeddingsHit } from './cases/embeddings-hit.ts';
 import { footprint } from './cases/footprint.ts';
 import { keyTime } from './cases/key-time.ts';
 import { miss } from './cases/miss.ts';
+import { openStreamCases } from './cases/open-streams.ts';
 import { silence } from './cases/silence.ts';
 import { soak } from './cases/soak.ts';
 import { steady } from './cases/steady.ts';
+import { coldCpu, streamCpu } from './cases/stream-cpu.ts';
 import { throughput } from './cases/throughput.ts';
 import { tools } from './cases/tools.ts';
 import { upload } from './cases/upload.ts';
@@ -27,6 +29,7 @@ const GROUPS = {
   table: { ...throughput, miss, 'worker-cpu': workerCpu, footprint },
   throughput,
   width: { ...width, 'key-time': keyTime, upload, 'embeddings-hit': embeddingsHit, ...tools },
+  streams: { 'stream-cpu': streamCpu, 'cold-cpu': coldCpu, ...openStreamCases },
   buffers,
   steady: { 'steady-server': steady('server'), 'steady-worker': steady('worker') },
   soak: { 'soak-server': soak('server'), 'soak-worker': soak('worker') },

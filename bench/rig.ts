@@ -57,7 +57,7 @@ export class Rig extends AsyncDisposableStack {
     const program = await this.#run(place.port, ...pinned(command), { env, cwd: place.folder });
     const url = `http://127.0.0.1:${place.port}`;
     const isReprise = name in SHARED_STORE;
-    if (isReprise) await send(`${url}/healthz`);
+    if (isReprise && !options.isLeftCold) await send(`${url}/healthz`);
     const readyMs = performance.now() - startedAt;
     return { name, url, base: url + base, isCeiling, isReprise, readyMs, pids: program.pids(), redis: store?.redis };
   }

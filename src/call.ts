@@ -1,7 +1,7 @@
 import type { Api } from './apis/api.ts';
 import type { Provider, Route } from './config/config.ts';
-
-export type HeaderList = [name: string, value: string][];
+import type { HeaderList } from './headers.ts';
+import { headerOf } from './headers.ts';
 
 /** What the caller asked of the cache, through `Cache-Control` and `X-Cache-*`. */
 export interface Directives {
@@ -38,13 +38,5 @@ export interface Call {
   startedAt: number;
 }
 
-export function headerOf(headers: HeaderList, name: string): string | undefined {
-  for (const header of headers) if (header[0] === name) return header[1];
-  return undefined;
-}
-
-export function mediaType(contentType: string | null | undefined): string {
-  if (!contentType) return '';
-  const end = contentType.indexOf(';');
-  return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
-}
+/** 0 for a first try. Only some SDKs say, and LangChain always says 0. */
+export const retryCount = ({ headers }: Call) => Number(headerOf(headers, 'x-stainless-retry-count')) || 0;

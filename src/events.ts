@@ -1,38 +1,32 @@
-import type { Usage } from './apis/api.ts';
+import type { Cost } from './apis/api.ts';
 import type { Call } from './call.ts';
 import type { BypassReason, NotStoredReason } from './reasons.ts';
 
 export type CacheStatus = 'HIT' | 'MISS' | 'BYPASS' | 'PARTIAL';
 /** Where a hit came from. `flight` is a call that was already under way. */
 export type Tier = 'memory' | 'store' | 'flight';
+/** How a reply ended. `cut`: short of its end, by the provider or by Reprise. `left`: its caller hung up. */
+export type Ending = 'whole' | 'cut' | 'left';
 
-/** What one provider call took. An entry keeps it, so a hit knows its saving without reading the body. */
-export interface Cost {
-  usage?: Usage;
-  ms: number;
-}
-
-/** What the core tells counters and logs. Only `miss` carries anything a caller sent, besides the model name. */
+/** What the core tells counters and logs. Of a `call`, they may keep or print no header, path or body. */
 export type CacheEvent =
-  /** A proxied request has its status line. `ms` runs to that moment. */
+  /** A proxied request has ended. `ms` runs to its status line. */
   | {
       type: 'request';
-      provider: string;
-      api: string;
+      call: Call;
       model: string;
-      method: string;
-      member?: string;
       status: number;
       cache: CacheStatus;
       detail?: Tier | BypassReason;
+      ending: Ending;
       ms: number;
     }
-  /** A provider call for a keyed request has ended, well or badly. */
-  | { type: 'provider-call'; provider: string; model: string; status: number; cost: Cost; notStored?: NotStoredReason }
+  /** A keyed request found nothing, and is about to call the provider. */
+  | { type: 'miss'; call: Call; bytes: Uint8Array }
+  /** That call has ended, well or badly. */
+  | { type: 'provider-call'; call: Call; model: string; status: number; cost: Cost; notStored?: NotStoredReason }
   /** A caller got an answer, or part of one, that it would otherwise have paid for. */
-  | { type: 'saved'; provider: string; model: string; cost: Cost }
-  /** A keyed request found nothing, and its provider call has ended. `stored`: with an answer that is kept. */
-  | { type: 'miss'; call: Call; key: string; model: string; bytes: Uint8Array; cost: Cost; stored: boolean }
+  | { type: 'saved'; call: Call; model: string; cost: Cost }
   | { type: 'store-call'; ms: number; failed: boolean }
   | { type: 'write-skipped'; entries: number }
   | { type: 'eviction' }

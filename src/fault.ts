@@ -4,10 +4,20 @@ export class Fault extends Error {
   readonly code: string;
   /** Set when the request got as far as having a key. */
   key?: string;
+  model?: string;
 
   constructor(status: number, code: string, message: string) {
     super(message);
     this.status = status;
     this.code = code;
   }
+}
+
+/** An unexpected error's message may quote a request, so only its kind and place are logged. */
+export function toFault(error: unknown, log: (line: string) => void): Fault {
+  if (error instanceof Fault) return error;
+  const { name, stack = '' } = error instanceof Error ? error : new Error();
+  const frames = stack.split('\n').filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line));
+  log([`Reprise failed on a request: ${name}`, ...frames].join('\n'));
+  return new Fault(500, 'internal_error', 'Reprise failed on this request. Its log says where.');
 }

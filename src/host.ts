@@ -1,10 +1,12 @@
-import type { Store } from './store/store.ts';
+import type { ByteReader, ByteStream } from './streams.ts';
 
 export type Checksum = (data: string | Uint8Array, seed?: number) => number;
 
+/** The most that one read of a `tee` takes. */
+export const GATHERED_BYTES = 16 * 1024;
+
 /** Everything the core needs from a runtime. */
 export interface Host {
-  store: Store;
   /** Lower-case hex. Text is hashed as UTF-8. */
   sha256(data: string | Uint8Array): string | Promise<string>;
   /** Tells inputs apart within this instance, if the host has a quicker way than `sha256`. Both read `bytes` at once. */
@@ -13,6 +15,19 @@ export interface Host {
   fetch(url: string, init: RequestInit): Promise<Response>;
   /** The content codings that `fetch` undoes by itself. */
   decodes: readonly string[];
+  /**
+   * Present where JavaScript pays for each chunk. The runtime then moves `source` to the stream that this returns.
+   * @param ended is told how that went. The stream stays open until it resolves.
+   */
+  pipe?(source: ByteStream, ended: (isWhole: boolean) => Promise<unknown>): ByteStream;
+  /** Goes with `pipe`: a stream for that, and a copy that gathers while it is not read. A read reuses its buffer. */
+  tee?(source: ByteStream): [ByteStream, ByteReader];
+  /** Closes a caller's connection, where failing its reply does not. */
+  disconnect?(request: Request): void;
+  /** A caller that hangs up while nothing is being sent to it goes unnoticed. */
+  missesDisconnects?: boolean;
+  /** The instance is ending, and is itself closing the connections that are left. */
+  isStopping?: boolean;
   /** Milliseconds since 1970. */
   now(): number;
   /** Runs `action` after `ms`. Returns a function that cancels it. */
@@ -30,6 +45,6 @@ export interface Host {
   log(line: string): void;
   /** The default size of the memory tier. */
   memoryBytes: number;
-  /** How much all requests together may buffer. */
+  /** The default for what all requests together may buffer. */
   bufferBytes: number;
 }

@@ -9,3 +9,5 @@ export const MAX_JSON_NODES = 400_000;
 export const MAX_TAGS = 16;
 export const MAX_LABEL_LENGTH = 128;
 export const MAX_PURGE_TARGETS = 10_000;
+/** A caller that neither sends nor reads for this long is dropped. */
+export const MAX_STALL_MS = 60_000;

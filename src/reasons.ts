@@ -34,4 +34,7 @@ export type NotStoredReason =
   | 'tool-calls'
   | 'private'
   | 'too-large'
+  | 'buffers-full'
+  /** An identical call answered first. */
+  | 'superseded'
   | 'store-unavailable';

@@ -1,6 +1,6 @@
 // The mock provider, on Bun: it shares a core with the load, so a call must cost next to nothing.
 // A request's `mock` field steers the reply: `waitMs` before it, `bytes` of text, or a stream of `events`
-// that are `gapMs` apart, with a further `pauseMs` after the first.
+// that are `gapMs` apart, with a further `pauseMs` after the first and `holdMs` before the end.
 import { embeddingsFor } from '../../test/support/answers/embeddings.ts';
 import { DONE, dataEvent } from '../../test/support/answers/reply.ts';
 import { answerTo, completion, prose, replyHead, USAGE } from '../prompts.ts';
@@ -9,7 +9,7 @@ const AS_JSON = { headers: { 'content-type': 'application/json' } };
 const AS_EVENTS = { headers: { 'content-type': 'text/event-stream' } };
 let calls = 0;
 
-function eventStream(serial, asked, { events = 20, gapMs = 0, pauseMs = 0 }) {
+function eventStream(serial, asked, { events = 20, gapMs = 0, pauseMs = 0, holdMs = 0 }) {
   const head = replyHead(serial, 'chat.completion.chunk');
   const event = (delta, finish_reason = null) => dataEvent({ ...head, choices: [{ index: 0, delta, finish_reason }] });
   const word = event({ content: ' word' });
@@ -24,6 +24,8 @@ function eventStream(serial, asked, { events = 20, gapMs = 0, pauseMs = 0 }) {
         await (waitMs ? Bun.sleep(waitMs) : new Promise(setImmediate));
         out.write(gapMs ? event({ content: ` sent at ${performance.now()}` }) : word);
       }
+      await out.flush();
+      if (holdMs) await Bun.sleep(holdMs);
       out.write(event({}, 'stop') + dataEvent({ ...head, choices: [], usage: USAGE }) + DONE);
       await out.end();
     },

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../json.ts';
+import type { NotStoredReason } from '../reasons.ts';
 
 export interface Usage {
   /** All input tokens, the two kinds below included. */
@@ -8,10 +9,16 @@ export interface Usage {
   cacheWrite?: number;
 }
 
+/** What one provider call took. An entry keeps it, so a hit knows its saving without reading the body. */
+export interface Cost {
+  usage?: Usage;
+  ms: number;
+}
+
 /** What a request says about the answer it expects. */
 export interface Traits {
   model: string;
-  /** The answer comes as server-sent events. */
+  /** The answer comes as a stream of events. */
   stream: boolean;
   wantsJson?: boolean;
   /** How the answer depends on more than the request. */
@@ -23,26 +30,53 @@ export type Reach = 'stateful' | 'live' | 'grounded';
 
 export type Finish = 'done' | 'limit' | 'refused' | 'unknown';
 
-export interface Choice {
-  finish?: Finish;
-  /** There is something other than white space or reasoning. */
-  output: boolean;
-  toolCall: boolean;
+export interface ToolCall {
+  name: string;
+  /** As text, with a stream's pieces joined. */
+  input: string;
 }
 
-/** A reply in terms that every API shares. `verdict.ts` decides from it. */
+export interface Choice {
+  finish?: Finish;
+  /** What the model said, without its reasoning. */
+  text: string;
+  toolCalls: ToolCall[];
+  /** There is output of another kind: audio, an image, a vector or a count. */
+  hasData: boolean;
+}
+
+/** An answer in terms that every API shares, streamed or not. */
 export interface Reading {
   choices: Choice[];
   usage?: Usage;
-  failed?: boolean;
+  /** Why the reply is no answer at all. */
+  flaw?: NotStoredReason;
   /** Whether the event that closes a stream has come. Absent if the API has none. */
   ended?: boolean;
+}
+
+/** The whole body of a 200. A reader never sees chunks, so where they were split cannot matter. */
+export interface ReplyBody {
+  bytes: Uint8Array;
+  mediaType: string;
+}
+
+/** Text, or its tokens. */
+export type Input = string | number[];
+
+/** The inputs of a request whose results do not depend on each other, and so are cached one by one. */
+export interface Inputs {
+  field: string;
+  items: Input[];
+  /** The size of each result, if the request says. */
+  dimensions?: number;
 }
 
 export interface Api {
   name: string;
   /** Matches the end of a POST path. */
   path: RegExp;
+
   /** Top-level fields that the model reads. Bare names in `exclude-fields` do not reach them. */
   content: readonly string[];
   /** Fields that neither steer the answer nor come back in it, as paths from the top. */
@@ -51,13 +85,18 @@ export interface Api {
   echoed?: readonly string[];
   /** `stream: false` means the same as no `stream`. */
   hasStreamFlag?: boolean;
-  /** A reply that is not a stream is audio. */
-  binary?: boolean;
+  /** The body may be empty or any JSON value. Otherwise it must be an object. */
+  takesAnyBody?: boolean;
+  /** Cookies and the headers that a browser adds may choose the answer, or be the credential. */
+  readsBrowserHeaders?: boolean;
+  inputs?(body: JsonObject): Inputs | undefined;
   describe(body: JsonObject, path: string, query: string): Traits;
-  /** @param documents the JSON reply alone, or the data of each event. `[DONE]` arrives as `DONE`. */
-  read(documents: JsonObject[]): Reading;
+
+  read(body: ReplyBody, traits: Traits): Reading;
+  /** `Set-Cookie` and `Cache-Control` forbid sharing. LLM providers put them on every reply, and mean nothing by it. */
+  marksPrivateReplies?: boolean;
+  /** Which reply headers an entry keeps, besides those that describe its body. */
+  replays?(header: string): boolean;
   /** The proxy's own errors in the shape that this API's SDKs read. OpenAI's shape if absent. */
   errorBody?(error: { status: number; type: string; code: string; message: string }): JsonObject;
 }
-
-export const DONE: JsonObject = Object.freeze({});

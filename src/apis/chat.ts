@@ -1,8 +1,8 @@
 import { type JsonObject, list, object, objects, string } from '../json.ts';
-import { type Api, type Choice, DONE, type Finish, type Reach, type Usage } from './api.ts';
-import { modelName } from './model-name.ts';
-import { hasWebLink, isSearchModel, reachOfTools } from './reach.ts';
-import { choiceAt, finish, hasText, openAiUsage } from './reading.ts';
+import type { Api, Choice, Finish, Reach, Reading, ToolCall, Usage } from './api.ts';
+import { DONE, fromDocuments } from './documents.ts';
+import { choiceAt, finish, hasText, inputText, openAiUsage } from './reading.ts';
+import { hasWebLink, isSearchModel, modelName, reachOfTools } from './traits.ts';
 
 const FINISHES: Record<string, Finish> = {
   stop: 'done',
@@ -55,29 +55,56 @@ export const chat: Api = {
     };
   },
 
-  read(documents) {
+  read: fromDocuments((documents) => {
     const choices = new Map<unknown, Choice>();
+    const openCalls = new Map<string, OpenCall>();
     let usage: Usage | undefined;
-    let failed = false;
+    let flaw: Reading['flaw'];
     for (const document of documents) {
       if (document.usage) usage = openAiUsage(document.usage);
       objects(document.choices).forEach((part, position) => {
         const choice = choiceAt(choices, part.index ?? position);
         const message = object(part.message ?? part.delta);
-        choice.toolCall ||= list(message.tool_calls).length > 0 || Boolean(message.function_call);
-        choice.output ||= hasContent(message) || hasText(part.text);
+        choice.text += textOf(message.content) || string(part.text);
+        choice.hasData ||= Boolean(message.audio);
+        const calls = message.function_call ? [{ function: message.function_call }] : message.tool_calls;
+        if (calls) addToolCalls(choice, objects(calls), openCalls, `${part.index ?? position}`);
         if (hasText(message.refusal)) choice.finish = 'refused';
-        if (part.error) failed = true;
+        if (part.error) flaw = 'error-body';
         finish(choice, part.finish_reason, FINISHES);
       });
     }
-    return { choices: [...choices.values()], usage, failed, ended: documents.includes(DONE) };
-  },
+    return { choices: [...choices.values()], usage, flaw, ended: documents.includes(DONE) };
+  }),
 };
 
 /** Some compatible providers answer with a list of parts. */
-function hasContent({ content, audio }: JsonObject): boolean {
-  return hasText(content) || Boolean(audio) || objects(content).some((part) => hasText(part.text));
+const textOf = (content: unknown) =>
+  Array.isArray(content)
+    ? objects(content)
+        .map((part) => string(part.text))
+        .join('')
+    : string(content);
+
+interface OpenCall {
+  id: unknown;
+  call: ToolCall;
+}
+
+/** A stream's pieces are joined by index. Some servers give every call the same index, and only the ids differ. */
+function addToolCalls(choice: Choice, pieces: JsonObject[], open: Map<string, OpenCall>, choiceIndex: string): void {
+  pieces.forEach((piece, position) => {
+    const place = `${choiceIndex} ${piece.index ?? position}`;
+    const { name, arguments: json, input } = object(piece.function ?? piece.custom);
+    let current = open.get(place);
+    if (!current || (name && piece.id && piece.id !== current.id)) {
+      current = { id: piece.id, call: { name: '', input: '' } };
+      open.set(place, current);
+      choice.toolCalls.push(current.call);
+    }
+    current.call.name ||= string(name);
+    current.call.input += inputText(json ?? input);
+  });
 }
 
 export const completions: Api = {

@@ -1,10 +1,8 @@
-import { type JsonObject, list, objects } from '../json.ts';
-import type { Api } from './api.ts';
-import { modelName } from './model-name.ts';
-import { hasWebLink } from './reach.ts';
+import { count, type JsonObject, list, objects } from '../json.ts';
+import type { Api, Input, Inputs } from './api.ts';
+import { fromDocuments } from './documents.ts';
 import { hasText, openAiUsage, result } from './reading.ts';
-
-export type EmbeddingInput = string | number[];
+import { hasWebLink, modelName } from './traits.ts';
 
 const MAX_INPUTS = 2048;
 
@@ -18,21 +16,21 @@ export const embeddings: Api = {
     stream: false,
     reach: hasWebLink(body.input) ? 'live' : undefined,
   }),
-  read([reply]) {
+  inputs: separateInputs,
+  read: fromDocuments(([reply]) => {
     const data = objects(reply?.data);
     const whole = data.length > 0 && data.every(({ embedding }) => hasText(embedding) || list(embedding).length > 0);
     return result(whole, openAiUsage(reply?.usage));
-  },
+  }),
 };
 
 const isTokens = (value: unknown): value is number[] =>
   Array.isArray(value) && value.length > 0 && value.every(Number.isInteger);
 
-/** The inputs of a request, if each has a vector that does not depend on the others. */
-export function separateInputs({ input, late_chunking }: JsonObject): EmbeddingInput[] | undefined {
+function separateInputs({ input, late_chunking, dimensions }: JsonObject): Inputs | undefined {
+  const items = typeof input === 'string' || isTokens(input) ? [input] : list(input);
+  const isPlain = items.every((item) => typeof item === 'string') || items.every(isTokens);
   // Jina's late chunking embeds each input in the context of its batch.
-  if (late_chunking) return undefined;
-  if (typeof input === 'string' || isTokens(input)) return [input];
-  if (!Array.isArray(input) || input.length === 0 || input.length > MAX_INPUTS) return undefined;
-  return input.every((item) => typeof item === 'string') || input.every(isTokens) ? input : undefined;
+  if (late_chunking || !isPlain || items.length === 0 || items.length > MAX_INPUTS) return undefined;
+  return { field: 'input', items: items as Input[], dimensions: count(dimensions) };
 }

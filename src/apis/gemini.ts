@@ -1,7 +1,8 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
 import type { Api, Choice, Finish, Reach, Usage } from './api.ts';
-import { hasWebLink } from './reach.ts';
-import { choiceAt, finish, hasText, result } from './reading.ts';
+import { fromDocuments } from './documents.ts';
+import { choiceAt, finish, inputText, result } from './reading.ts';
+import { hasWebLink } from './traits.ts';
 
 // Gemini accepts each request field in camelCase and in snake_case.
 
@@ -70,7 +71,7 @@ export const generateContent: Api = {
     };
   },
 
-  read(documents) {
+  read: fromDocuments((documents) => {
     const choices = new Map<unknown, Choice>();
     let usage: Usage | undefined;
     for (const document of documents) {
@@ -79,14 +80,16 @@ export const generateContent: Api = {
       for (const candidate of objects(document.candidates)) {
         const choice = choiceAt(choices, candidate.index ?? 0);
         for (const part of objects(object(candidate.content).parts)) {
-          choice.output ||= (hasText(part.text) && !part.thought) || Boolean(part.inlineData);
-          choice.toolCall ||= Boolean(part.functionCall);
+          if (!part.thought) choice.text += string(part.text);
+          choice.hasData ||= Boolean(part.inlineData);
+          const { name, args } = object(part.functionCall);
+          if (part.functionCall) choice.toolCalls.push({ name: string(name), input: inputText(args) });
         }
         finish(choice, candidate.finishReason, FINISHES);
       }
     }
     return { choices: [...choices.values()], usage };
-  },
+  }),
 
   errorBody: ({ status, code, message }) => ({
     error: {
@@ -102,16 +105,16 @@ export const embedContent: Api = {
   ...generateContent,
   name: 'embed-content',
   path: /:(embedContent|batchEmbedContents)$/,
-  read([reply]) {
+  read: fromDocuments(([reply]) => {
     const vectors = objects(reply?.embeddings ?? [reply?.embedding]);
     const whole = vectors.length > 0 && vectors.every(({ values }) => list(values).length > 0);
     return result(whole, usageOf(reply?.usageMetadata));
-  },
+  }),
 };
 
 export const countContentTokens: Api = {
   ...generateContent,
   name: 'count-tokens',
   path: /:countTokens$/,
-  read: ([reply]) => result(count(reply?.totalTokens) !== undefined),
+  read: fromDocuments(([reply]) => result(count(reply?.totalTokens) !== undefined)),
 };

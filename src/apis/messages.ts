@@ -1,7 +1,8 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Finish, Reach, Usage } from './api.ts';
-import { hasWebLink, reachOfTools } from './reach.ts';
-import { finish, hasText, newChoice, result } from './reading.ts';
+import type { Api, Finish, Reach, ToolCall, Usage } from './api.ts';
+import { fromDocuments } from './documents.ts';
+import { finish, inputText, newChoice, result } from './reading.ts';
+import { hasWebLink, reachOfTools } from './traits.ts';
 
 const FINISHES: Record<string, Finish> = {
   end_turn: 'done',
@@ -48,21 +49,29 @@ export const messages: Api = {
     reach: reachOf(body),
   }),
 
-  read(documents) {
+  read: fromDocuments((documents) => {
     const choice = newChoice();
     const reports: JsonObject[] = [];
+    const streamed = new Map<unknown, { call: ToolCall; json: string }>();
     for (const document of documents) {
       const message = object(document.message ?? document);
       const delta = object(document.delta);
       for (const block of [...objects(message.content), object(document.content_block), delta]) {
-        choice.output ||= hasText(block.text);
-        choice.toolCall ||= block.type === 'tool_use';
+        choice.text += string(block.text);
+        if (block.type !== 'tool_use') continue;
+        const call = { name: string(block.name), input: inputText(block.input) };
+        choice.toolCalls.push(call);
+        streamed.set(document.index, { call, json: '' });
       }
+      const open = streamed.get(document.index);
+      if (open) open.json += string(delta.partial_json);
       finish(choice, message.stop_reason ?? delta.stop_reason, FINISHES);
       if (message.usage) reports.push(object(message.usage));
     }
+    // A streamed call begins with `{}`, which its pieces replace.
+    for (const { call, json } of streamed.values()) call.input = json || call.input;
     return { choices: [choice], usage: usageOf(reports), ended: documents.some(({ type }) => type === 'message_stop') };
-  },
+  }),
 
   errorBody: ({ status, code, message }) => ({
     type: 'error',
@@ -78,5 +87,5 @@ export const countMessageTokens: Api = {
   name: 'count-tokens',
   path: /\/v1\/messages\/count_tokens$/,
   describe: (body) => ({ model: string(body.model), stream: false, reach: reachOf(body) }),
-  read: ([reply]) => result(count(reply?.input_tokens) !== undefined),
+  read: fromDocuments(([reply]) => result(count(reply?.input_tokens) !== undefined)),
 };

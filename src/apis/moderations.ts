@@ -1,8 +1,8 @@
 import { list } from '../json.ts';
 import type { Api } from './api.ts';
-import { modelName } from './model-name.ts';
-import { hasWebLink } from './reach.ts';
+import { fromDocuments } from './documents.ts';
 import { result } from './reading.ts';
+import { hasWebLink, modelName } from './traits.ts';
 
 export const moderations: Api = {
   name: 'moderations',
@@ -14,5 +14,5 @@ export const moderations: Api = {
     stream: false,
     reach: hasWebLink(body.input) ? 'live' : undefined,
   }),
-  read: ([reply]) => result(list(reply?.results).length > 0),
+  read: fromDocuments(([reply]) => result(list(reply?.results).length > 0)),
 };

@@ -3,7 +3,7 @@ import type { Choice, Finish, Reading, Usage } from './api.ts';
 
 export const hasText = (value: unknown) => typeof value === 'string' && /\S/.test(value);
 
-export const newChoice = (): Choice => ({ output: false, toolCall: false });
+export const newChoice = (): Choice => ({ text: '', toolCalls: [], hasData: false });
 
 /** The choice that a stream's chunks with this index belong to. */
 export function choiceAt(choices: Map<unknown, Choice>, index: unknown): Choice {
@@ -20,8 +20,14 @@ export function finish(choice: Choice, reason: unknown, meanings: Record<string,
 
 /** For APIs whose reply is a result or nothing. */
 export function result(present: boolean, usage?: Usage): Reading {
-  return { choices: [{ finish: 'done', output: present, toolCall: false }], usage };
+  return { choices: [{ ...newChoice(), finish: 'done', hasData: present }], usage };
 }
+
+export const flawed = (flaw: Reading['flaw']): Reading => ({ choices: [], flaw });
+
+/** A tool's input, which some APIs give as text and others as a value. */
+export const inputText = (input: unknown) =>
+  typeof input === 'string' ? input : (JSON.stringify(input ?? undefined) ?? '');
 
 /** Usage under either of OpenAI's two sets of names. */
 export function openAiUsage(value: unknown): Usage | undefined {

@@ -1,4 +1,4 @@
-import type { Provider, Route } from '../config/config.ts';
+import type { Route } from '../config/config.ts';
 import type { Api } from './api.ts';
 import { chat, completions } from './chat.ts';
 import { embeddings } from './embeddings.ts';
@@ -6,7 +6,7 @@ import { countContentTokens, embedContent, generateContent } from './gemini.ts';
 import { countMessageTokens, isolatedMessages, messages } from './messages.ts';
 import { moderations } from './moderations.ts';
 import { responses } from './responses.ts';
-import { service } from './service.ts';
+import { serviceOn } from './service.ts';
 import { speech } from './speech.ts';
 
 /** The first match wins. */
@@ -29,10 +29,10 @@ const APIS = [
 const UNDER_STORED_OBJECT = /\/(threads|conversations|assistants|agents|vector_stores|containers|evals)\/[^/]+\/[^/]/;
 
 /** A configured route comes before a known API: a catalogue's `POST /surveys/1/responses` is a write. */
-export function recognise(provider: Provider, method: string, path: string): { api?: Api; route?: Route } {
+export function recognise(routes: readonly Route[], method: string, path: string): { api?: Api; route?: Route } {
   const plain = plainPath(path);
-  const route = provider.routes.find(({ methods, pattern }) => methods.includes(method) && pattern.test(plain));
-  if (route) return { route, api: route.purges.length > 0 ? undefined : service };
+  const route = routes.find(({ methods, pattern }) => methods.includes(method) && pattern.test(plain));
+  if (route) return { route, api: route.purges.length > 0 ? undefined : serviceOn(route) };
   if (method !== 'POST' || UNDER_STORED_OBJECT.test(plain)) return {};
   return { api: APIS.find((api) => api.path.test(plain)) };
 }

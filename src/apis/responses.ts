@@ -1,8 +1,8 @@
-import { type JsonObject, object, objects, string } from '../json.ts';
+import { type JsonObject, list, object, objects, string } from '../json.ts';
 import type { Api, Finish, Reach } from './api.ts';
-import { modelName } from './model-name.ts';
-import { hasWebLink, isSearchModel, reachOfTools } from './reach.ts';
-import { finish, hasText, newChoice, openAiUsage } from './reading.ts';
+import { fromDocuments } from './documents.ts';
+import { finish, hasText, inputText, newChoice, openAiUsage } from './reading.ts';
+import { hasWebLink, isSearchModel, modelName, reachOfTools } from './traits.ts';
 
 const FINISHES: Record<string, Finish> = { completed: 'done', max_output_tokens: 'limit', content_filter: 'refused' };
 const CALLER_TOOL = /^(function|custom|namespace|local_shell|apply_patch|computer.*)$/;
@@ -48,26 +48,25 @@ export const responses: Api = {
     };
   },
 
-  read(documents) {
+  read: fromDocuments((documents) => {
     const last = documents.findLast((event) => LAST_EVENT.test(string(event.type)));
     const response = object(last ? last.response : documents[0]);
     const choice = newChoice();
     // Some servers leave `output` out of the last event, having sent each item in an event of its own.
     const streamed = documents.filter((event) => event.type === 'response.output_item.done').map(({ item }) => item);
-    for (const item of objects([...objects(response.output), ...streamed])) {
-      choice.toolCall ||= CALLER_TOOL_CALL.test(string(item.type));
-      choice.output ||= item.type === 'image_generation_call' && hasText(item.result);
+    for (const item of objects(streamed.length > list(response.output).length ? streamed : response.output)) {
+      if (CALLER_TOOL_CALL.test(string(item.type))) {
+        const input = item.arguments ?? item.input ?? item.action ?? item.operation;
+        choice.toolCalls.push({ name: string(item.name ?? item.type), input: inputText(input) });
+      }
+      choice.hasData ||= item.type === 'image_generation_call' && hasText(item.result);
       for (const part of item.type === 'message' ? objects(item.content) : []) {
-        choice.output ||= hasText(part.text);
+        choice.text += string(part.text);
         if (part.type === 'refusal') choice.finish = 'refused';
       }
     }
     finish(choice, object(response.incomplete_details).reason ?? response.status, FINISHES);
-    return {
-      choices: [choice],
-      usage: openAiUsage(response.usage),
-      failed: Boolean(response.error) || response.status === 'failed',
-      ended: last !== undefined,
-    };
-  },
+    const flaw = response.error || response.status === 'failed' ? 'error-body' : undefined;
+    return { choices: [choice], usage: openAiUsage(response.usage), flaw, ended: last !== undefined };
+  }),
 };

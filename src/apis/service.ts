@@ -1,18 +1,34 @@
 import { toText } from '../bytes.ts';
 import type { Route } from '../config/config.ts';
 import { parseJson } from '../json.ts';
+import { once } from '../once.ts';
 import type { Api } from './api.ts';
-import { result } from './reading.ts';
+import { fromDocuments } from './documents.ts';
+import { flawed, result } from './reading.ts';
 
-/** Any JSON service, on a path that one of the provider's `routes` caches. */
+/** A client that pages would stop at the first page if a hit lacked these. */
+const DESCRIBES_RESOURCE = /^(etag|last-modified|link|content-range|(.*-)?(pages?|pagination|total|cursor)(-.*)?)$/;
+const DESCRIBES_ACCOUNT = /rate-?limit|quota|usage|balance|credit/;
+
+/** Any JSON service, of which nothing is known. */
 export const service: Api = {
   name: 'route',
   path: /^/,
   content: [],
   volatile: [],
+  takesAnyBody: true,
+  readsBrowserHeaders: true,
   describe: () => ({ model: '', stream: false }),
-  read: () => result(true),
+  read: fromDocuments(() => result(true)),
+  marksPrivateReplies: true,
+  replays: (header) => DESCRIBES_RESOURCE.test(header) && !DESCRIBES_ACCOUNT.test(header),
 };
+
+/** The service on a route that caches. */
+export const serviceOn = once(({ success }: Route): Api => {
+  if (!success) return service;
+  return { ...service, read: ({ bytes }) => (reportsSuccess(success, bytes) ? result(true) : flawed('error-body')) };
+});
 
 /** What a reply's `success` field says. Undefined if the reply has no such field. */
 export function reportsSuccess({ field, values }: NonNullable<Route['success']>, reply: Uint8Array) {

@@ -1,43 +1,57 @@
-import { toText } from '../bytes.ts';
-import { mediaType } from '../call.ts';
+import { mediaType, roleOf } from '../headers.ts';
 import type { NotStoredReason } from '../reasons.ts';
 import type { Api, Choice, Reading, Traits, Usage } from './api.ts';
-import { eventDocuments, jsonDocuments } from './documents.ts';
+import { hasText } from './reading.ts';
+
+/** What a request expects, which is all that its reply is judged by. */
+export interface Expectation {
+  api: Api;
+  traits: Traits;
+  rules: { cachesToolCalls: boolean; countsHeader(name: string): boolean };
+}
+
+export interface ReplyHead {
+  status: number;
+  headers: Headers;
+}
 
 export interface Verdict {
   /** Absent if the answer is complete and useful. */
   notStored?: NotStoredReason;
   usage?: Usage;
-  toolCall?: boolean;
 }
 
-const FLAWS = { error: 'error-body', malformed: 'malformed', torn: 'unfinished' } as const;
-
-/** Judges the whole body of a 200. It never sees chunks, so where they were split cannot matter. */
-export function judge(api: Api, traits: Traits, contentType: string | null, body: Uint8Array): Verdict {
-  const type = mediaType(contentType);
-  // SDKs read JSON sent to a stream request, or a reply with no type, as an empty answer and raise no error.
-  if (type === '' || traits.stream !== (type === 'text/event-stream')) return { notStored: 'malformed' };
-  if (api.binary && !traits.stream) {
-    if (body.length === 0) return { notStored: 'empty' };
-    return type.startsWith('text/') || type.includes('json') ? { notStored: 'error-body' } : {};
-  }
-  const text = toText(body);
-  if (!/\S/.test(text)) return { notStored: traits.stream ? 'unfinished' : 'empty' };
-  const { documents, flaw } = traits.stream ? eventDocuments(text) : jsonDocuments(text);
-  if (flaw) return { notStored: FLAWS[flaw] };
-  const reading = api.read(documents);
-  return {
-    notStored: faultOf(reading, traits),
-    usage: reading.usage,
-    toolCall: reading.choices.some((choice) => choice.toolCall),
-  };
+/** Why a reply will not be stored, as far as its status and headers tell. */
+export function headObjection(expected: Expectation, { status, headers }: ReplyHead): NotStoredReason | undefined {
+  if (status !== 200 && status !== 404) return 'error-status';
+  // The runtime has not undone this coding, and the next caller may not know it.
+  if (headers.has('content-encoding')) return 'malformed';
+  return isPrivate(expected, headers) ? 'private' : undefined;
 }
 
-function faultOf({ choices, failed, ended }: Reading, traits: Traits): NotStoredReason | undefined {
-  if (failed) return 'error-body';
+export function isPrivate({ api, rules }: Expectation, headers: Headers): boolean {
+  if (!api.marksPrivateReplies) return false;
+  if (headers.has('set-cookie') || /\b(private|no-store)\b/i.test(headers.get('cache-control') ?? '')) return true;
+  const varies =
+    headers
+      .get('vary')
+      ?.toLowerCase()
+      .match(/[^\s,]+/g) ?? [];
+  return varies.some((name) => name === '*' || (roleOf(name) !== 'dropped' && !rules.countsHeader(name)));
+}
+
+export function judge(expected: Expectation, head: ReplyHead, bytes: Uint8Array): Verdict {
+  const objection = headObjection(expected, head);
+  if (objection || head.status === 404) return { notStored: objection };
+  const body = { bytes, mediaType: mediaType(head.headers.get('content-type')) };
+  const reading = expected.api.read(body, expected.traits);
+  return { notStored: reading.flaw ?? faultOf(reading, expected), usage: reading.usage };
+}
+
+function faultOf({ choices, ended }: Reading, { traits, rules }: Expectation): NotStoredReason | undefined {
   if (choices.length === 0) return traits.stream ? 'unfinished' : 'empty';
   if (choices.some((choice) => !choice.finish)) return traits.stream ? 'unfinished' : 'unknown-finish';
+  if (!rules.cachesToolCalls && choices.some(({ toolCalls }) => toolCalls.length > 0)) return 'tool-calls';
   for (const choice of choices) {
     const fault = faultOfChoice(choice, traits);
     if (fault) return fault;
@@ -45,10 +59,10 @@ function faultOf({ choices, failed, ended }: Reading, traits: Traits): NotStored
   return traits.stream && ended === false ? 'no-end-marker' : undefined;
 }
 
-function faultOfChoice({ finish, output, toolCall }: Choice, traits: Traits): NotStoredReason | undefined {
+function faultOfChoice({ finish, text, toolCalls, hasData }: Choice, traits: Traits): NotStoredReason | undefined {
   if (finish === 'refused') return 'refusal';
   if (finish === 'unknown') return 'unknown-finish';
-  if (!output && !toolCall) return 'empty';
+  if (!hasText(text) && !hasData && toolCalls.length === 0) return 'empty';
   // A tool call's arguments are JSON too.
-  return finish === 'limit' && (traits.wantsJson || toolCall) ? 'cut-json' : undefined;
+  return finish === 'limit' && (traits.wantsJson || toolCalls.length > 0) ? 'cut-json' : undefined;
 }

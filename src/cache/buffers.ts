@@ -1,71 +1,95 @@
 import type { Host } from '../host.ts';
 
 /** Smaller claims are not worth the bookkeeping. */
-const COUNTED_FROM_BYTES = 64 * 1024;
+export const COUNTED_FROM_BYTES = 16 * 1024;
 /** workerd can kill a request before it releases its claim. */
 const ABANDONED_AFTER_MS = 15 * 60_000;
 
+/** How full the buffers may get for each use, so that pressure costs new entries first and hits last. */
+const FULL_AT = {
+  /** An answer to keep, or a very large request. */
+  entry: 7 / 8,
+  /** A request that waits for another's answer. */
+  follower: 15 / 16,
+  /** A request on its way to a lookup. */
+  lookup: 1,
+  /** Bytes that are in memory already, and cannot be refused. */
+  held: Number.POSITIVE_INFINITY,
+};
+
+type Use = keyof typeof FULL_AT;
+
 /** One request's share of the buffers. */
-export interface Claim {
-  /** False, and nothing changes, if that much is not free. */
-  grow(bytes: number): boolean;
-  release(): void;
+export interface Claim extends Disposable {
+  /** Sets its size. False, and nothing changes, if there is no room for that use. */
+  resize(bytes: number, use: Use): boolean;
 }
 
 interface Share {
   bytes: number;
-  grownAt: number;
+  resizedAt: number;
   released: () => void;
 }
 
 /** Bounds what all requests together hold in memory. One that gets no share is relayed without being kept. */
 export class Buffers {
   readonly #host: Host;
-  readonly #shares = new Set<Share>();
+  readonly #budget: number;
+  readonly #shares = new Map<Claim, Share>();
   #used = 0;
 
-  constructor(host: Host) {
+  constructor(host: Host, budget: number) {
     this.#host = host;
+    this.#budget = budget;
   }
 
   claim(): Claim {
-    let size = 0;
-    let share: Share | undefined;
-    return {
-      grow: (bytes) => {
-        if (size + bytes >= COUNTED_FROM_BYTES) {
-          const more = size + bytes - (share?.bytes ?? 0);
-          if (!this.#hasRoom(more)) return false;
-          share ??= this.#newShare();
-          share.bytes += more;
-          share.grownAt = this.#host.now();
-          if (this.#shares.has(share)) this.#used += more;
-        }
-        size += bytes;
-        return true;
-      },
-      release: () => share && this.#free(share),
+    const claim: Claim = {
+      resize: (bytes, use) => this.#resize(claim, bytes, use),
+      [Symbol.dispose]: () => this.#release(claim),
     };
+    return claim;
   }
 
-  #newShare(): Share {
+  /** Whether so much would fit if nothing else were held. */
+  couldHold(bytes: number): boolean {
+    return bytes <= this.#budget * FULL_AT.entry;
+  }
+
+  #resize(claim: Claim, bytes: number, use: Use): boolean {
+    if (bytes < COUNTED_FROM_BYTES) {
+      this.#release(claim);
+      return true;
+    }
+    const fits = () => this.#used - (this.#shares.get(claim)?.bytes ?? 0) + bytes <= this.#budget * FULL_AT[use];
+    if (!fits() && !(this.#releaseAbandoned() && fits())) return false;
+    const share = this.#shares.get(claim) ?? this.#newShare(claim);
+    this.#used += bytes - share.bytes;
+    share.bytes = bytes;
+    share.resizedAt = this.#host.now();
+    return true;
+  }
+
+  #newShare(claim: Claim): Share {
     const { promise, resolve } = Promise.withResolvers<void>();
     // Keeps the request alive after its caller leaves, long enough to release.
     this.#host.waitUntil(promise);
-    const share = { bytes: 0, grownAt: 0, released: resolve };
-    this.#shares.add(share);
+    const share = { bytes: 0, resizedAt: 0, released: resolve };
+    this.#shares.set(claim, share);
     return share;
   }
 
-  #hasRoom(bytes: number): boolean {
-    if (this.#used + bytes <= this.#host.bufferBytes) return true;
-    const cutoff = this.#host.now() - ABANDONED_AFTER_MS;
-    for (const share of this.#shares) if (share.grownAt < cutoff) this.#free(share);
-    return this.#used + bytes <= this.#host.bufferBytes;
+  #releaseAbandoned(): boolean {
+    const [used, cutoff] = [this.#used, this.#host.now() - ABANDONED_AFTER_MS];
+    for (const [claim, { resizedAt }] of this.#shares) if (resizedAt < cutoff) this.#release(claim);
+    return this.#used < used;
   }
 
-  #free(share: Share): void {
-    if (this.#shares.delete(share)) this.#used -= share.bytes;
+  #release(claim: Claim): void {
+    const share = this.#shares.get(claim);
+    if (!share) return;
+    this.#shares.delete(claim);
+    this.#used -= share.bytes;
     share.released();
   }
 }

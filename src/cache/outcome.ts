@@ -1,45 +1,42 @@
-import type { CacheStatus, Tier } from '../events.ts';
+import type { Traits } from '../apis/api.ts';
+import type { CacheStatus, Ending, Tier } from '../events.ts';
 import { Fault } from '../fault.ts';
 import type { BypassReason } from '../reasons.ts';
-import type { Entry } from '../store/entry.ts';
-import type { Body } from '../upstream/forward.ts';
-import type { Ask } from './ask.ts';
-import type { Cache } from './cache.ts';
+import type { Body } from '../streams.ts';
 
-/** How a call was answered. `http/respond.ts` turns it into a response. */
-export interface Outcome {
-  cache: CacheStatus;
-  detail?: Tier | BypassReason;
-  key?: string;
-  model?: string;
-  ageMs?: number;
+export interface Reply {
   status: number;
   /** A provider's own headers, or those that an entry replays. */
   headers: Headers | Record<string, string>;
   body: Body;
 }
 
-export function hit(cache: Cache, ask: Ask, { header, body }: Pick<Entry, 'header' | 'body'>, tier: Tier): Outcome {
-  const { model } = ask.traits;
-  if (header.status === 200)
-    cache.report({ type: 'saved', provider: ask.call.provider.name, model, cost: header.cost });
-  const ageMs = ask.call.startedAt - header.createdAt;
-  return {
-    cache: 'HIT',
-    detail: tier,
-    key: ask.key,
-    model,
-    ageMs,
-    status: header.status,
-    headers: header.headers,
-    body,
-  };
+/** How a call was answered. `http/respond.ts` turns it into a response. */
+export interface Outcome extends Reply {
+  cache: CacheStatus;
+  detail?: Tier | BypassReason;
+  key?: string;
+  model?: string;
+  ageMs?: number;
+  /** Told once when sending has ended. It may know better how, and a stream is not closed before it has said. */
+  onEnd?(ending: Ending): Ending | Promise<Ending>;
 }
 
-export function miss(ask: Ask, { status, headers }: Pick<Outcome, 'status' | 'headers'>, body: Body): Outcome {
-  return { cache: 'MISS', key: ask.key, model: ask.traits.model, status, headers, body };
+type Keyed = { key: string; traits: Traits };
+
+export function hit({ key, traits }: Keyed, { status, headers, body }: Reply, tier: Tier, ageMs: number): Outcome {
+  return { cache: 'HIT', detail: tier, key, model: traits.model, ageMs, status, headers, body };
+}
+
+/** @param detail `flight` if the reply is that of another request's call. */
+export function miss({ key, traits }: Keyed, { status, headers, body }: Reply, detail?: 'flight'): Outcome {
+  return { cache: 'MISS', detail, key, model: traits.model, status, headers, body };
 }
 
 /** A 404, where HTTP has 504: clients retry a 504 for minutes. */
 export const cacheMiss = (why = 'The cache has no answer that this request accepts') =>
   new Fault(404, 'cache_miss', `${why}, and it has Cache-Control: only-if-cached.`);
+
+export const CALLER_LEFT = 499;
+/** Only the log sees this one. */
+export const callerLeft = () => new Fault(CALLER_LEFT, 'caller_left', 'The caller left before its answer began.');

@@ -1,36 +1,59 @@
-import type { Traits } from '../apis/api.ts';
+import type { Api, Traits } from '../apis/api.ts';
 import type { Call } from '../call.ts';
+import type { Provider } from '../config/config.ts';
+import type { Host } from '../host.ts';
+import type { Identifier, Identity } from '../key/identify.ts';
+import type { Rules } from '../key/rules.ts';
+import { rulesFor } from '../key/rules.ts';
 import type { BypassReason } from '../reasons.ts';
-import type { Body } from '../upstream/forward.ts';
-import { type Ask, toAsk } from './ask.ts';
+import type { Body } from '../streams.ts';
+import { target } from '../targets.ts';
 import type { Claim } from './buffers.ts';
-import type { Cache } from './cache.ts';
-import { readBody, unreadBody } from './request-body.ts';
+import type { Purges } from './purge/purges.ts';
+import { HeldBody, readBody, unreadBody } from './request-body.ts';
+
+/** A call that has a key, and so may be answered from the cache. Its `targets` are all that a purge reaches it by. */
+export interface KeyedCall extends Call, Identity {
+  api: Api;
+  rules: Rules;
+  body: HeldBody;
+}
 
 /** Why a call is only relayed, and the body to relay. */
 export interface Objection {
   reason: BypassReason;
-  body: Body;
+  body: Body | HeldBody;
   model?: string;
 }
 
-/** Decides whether a call has a place in the cache, reading no more of it than that takes. */
-export async function consider(cache: Cache, call: Call, claim: Claim): Promise<Ask | Objection> {
-  const { api } = call;
-  if (!api) return { reason: call.route ? 'write' : 'uncached-path', body: unreadBody(call) };
-  if (call.directives.noStore) return { reason: 'no-store', body: unreadBody(call) };
-
-  const bytes = await readBody(call, claim);
-  if (!(bytes instanceof Uint8Array)) return bytes;
-  const body = call.method === 'GET' ? null : bytes;
-  const identity = await cache.identifier.identify(call, api, bytes);
-  if (typeof identity === 'string') return { reason: identity, body };
-
-  const ask = toAsk(call, api, bytes, identity, claim);
-  const reason = reachObjection(call, ask.traits) ?? (cache.purges.owesAny(ask.targets) ? 'purge-pending' : undefined);
-  return reason ? { reason, body, model: ask.traits.model } : ask;
+export interface PolicyParts {
+  host: Host;
+  identifier: Identifier;
+  purges: Purges;
 }
 
-export function reachObjection(call: Call, { reach }: Traits): BypassReason | undefined {
-  return reach === 'live' && call.provider.cacheLiveRequests ? undefined : reach;
+/** Decides whether a call has a place in the cache, reading no more of it than that takes. */
+export async function consider(parts: PolicyParts, call: Call, claim: Claim): Promise<KeyedCall | Objection> {
+  const { api, provider, directives } = call;
+  if (!api) return { reason: call.route ? 'write' : 'uncached-path', body: unreadBody(call) };
+  if (directives.noStore) return { reason: 'no-store', body: unreadBody(call) };
+
+  const bytes = await readBody(parts.host, call, claim);
+  if (!(bytes instanceof Uint8Array)) return bytes;
+  call.length = bytes.length;
+  const body = new HeldBody(bytes, claim);
+  const rules = rulesFor(provider, api);
+  const identity = await parts.identifier.identify(call, api, rules, bytes);
+  if (typeof identity === 'string') return { reason: identity, body };
+
+  const { key, traits, inputs } = identity;
+  const { tags } = directives;
+  const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
+  const reason = reachObjection(provider, traits) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
+  if (reason) return { reason, body, model: traits.model };
+  return Object.assign(call, { api, rules, body, key, traits, inputs, targets });
+}
+
+export function reachObjection(provider: Provider, { reach }: Traits): BypassReason | undefined {
+  return reach === 'live' && provider.cacheLiveRequests ? undefined : reach;
 }

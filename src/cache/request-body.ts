@@ -1,41 +1,78 @@
 import type { Bytes } from '../bytes.ts';
-import { type Call, headerOf } from '../call.ts';
+import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
-import { MAX_CACHED_BYTES, MAX_RELAYED_BYTES, MB } from '../limits.ts';
+import { headerOf } from '../headers.ts';
+import type { Host } from '../host.ts';
+import { MAX_CACHED_BYTES, MAX_RELAYED_BYTES, MAX_STALL_MS, MB } from '../limits.ts';
 import type { BypassReason } from '../reasons.ts';
-import type { Body } from '../upstream/forward.ts';
-import { readWhile } from '../upstream/streams.ts';
+import type { Body, ByteReader, ByteStream } from '../streams.ts';
+import { readWhile, sliced } from '../streams.ts';
 import type { Claim } from './buffers.ts';
+import { COUNTED_FROM_BYTES } from './buffers.ts';
 
-/** A body is held once by us and once by `fetch`. */
-const COPIES = 2;
+/** Up to this length a body is claimed and read in one go, which is much quicker. */
+const AT_ONCE_BYTES = 256 * 1024;
+/** A longer body is no usual prompt. It takes no room from the lookups of those, and is held twice while it is joined. */
+const USUAL_BYTES = MB;
 
 export const tooLarge = () =>
   new Fault(413, 'request_too_large', `The request body is over Reprise's limit of ${MAX_RELAYED_BYTES / MB} MB.`);
 
+export const brokenOff = (error: unknown) =>
+  error instanceof Fault ? error : new Fault(400, 'incomplete_request', 'The request body broke off before its end.');
+
 /** The body as a stream, for a request that is only relayed. */
-export function unreadBody({ request, method, length }: Call): Body {
+export function unreadBody({ request, method, length }: Call): ByteStream | null {
   return method === 'GET' || method === 'HEAD' || length === 0 ? null : request.body;
 }
 
-/** Reads a body to be keyed, or says why not and gives it back as a stream. */
-export async function readBody(call: Call, claim: Claim): Promise<Bytes | { reason: BypassReason; body: Body }> {
-  const { request, headers, length } = call;
+/** Waits for a sender, which is dropped if it takes too long. */
+export function fromSender<T>(host: Host, request: Request, arrival: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = host.after(MAX_STALL_MS, () => {
+      reject(new Fault(408, 'request_stalled', `The request body made no progress for ${MAX_STALL_MS / 1000} s.`));
+      host.disconnect?.(request);
+    });
+    arrival.then(resolve, reject).then(cancel);
+  });
+}
+
+/** Reads a body to be keyed, or says why not and gives it back to be relayed. */
+export async function readBody(
+  host: Host,
+  call: Call,
+  claim: Claim,
+): Promise<Bytes | { reason: BypassReason; body: Body }> {
+  const { request, headers, length = Number.POSITIVE_INFINITY } = call;
   if (call.method === 'GET') return new Uint8Array();
-  const reason = obstacle(headers, length) ?? (claim.grow(COPIES * (length ?? 0)) ? undefined : 'buffers-full');
+  const reason = obstacle(headers, call.length);
   if (reason) return { reason, body: unreadBody(call) };
 
   try {
-    if (length !== undefined || !request.body) return new Uint8Array(await request.arrayBuffer());
-    let size = 0;
-    const body = await readWhile(request.body, (chunk, total) => {
-      size = total;
-      return total <= MAX_CACHED_BYTES && claim.grow(COPIES * chunk);
-    });
-    return body instanceof Uint8Array ? body : { reason: size > MAX_CACHED_BYTES ? 'too-large' : 'buffers-full', body };
-  } catch {
-    throw new Fault(400, 'incomplete_request', 'The request body broke off before its end.');
+    if ((length <= AT_ONCE_BYTES && claim.resize(length, 'entry')) || !request.body) {
+      return new Uint8Array(await fromSender(host, request, request.arrayBuffer()));
+    }
+    return await readAsItArrives(host, request, request.body.getReader(), claim);
+  } catch (error) {
+    throw brokenOff(error);
   }
+}
+
+async function readAsItArrives(host: Host, request: Request, source: ByteReader, claim: Claim) {
+  let reason: BypassReason | undefined;
+  const read = () => {
+    if (!reason) return fromSender(host, request, source.read());
+    // What had arrived has now been relayed.
+    claim.resize(0, 'held');
+    return source.read();
+  };
+  const body = await readWhile({ read, cancel: () => source.cancel() }, (size) => {
+    if (size > MAX_CACHED_BYTES) reason = 'too-large';
+    else if (!(size > USUAL_BYTES ? claim.resize(2 * size, 'entry') : claim.resize(size, 'lookup')))
+      reason = 'buffers-full';
+    return !reason;
+  });
+  return body instanceof Uint8Array ? body : { reason: reason as BypassReason, body };
 }
 
 function obstacle(headers: Call['headers'], length = 0): BypassReason | undefined {
@@ -43,4 +80,23 @@ function obstacle(headers: Call['headers'], length = 0): BypassReason | undefine
   if (encoding && encoding.toLowerCase() !== 'identity') return 'compressed';
   if (/^multipart\//i.test(headerOf(headers, 'content-type') ?? '')) return 'not-json';
   return length > MAX_CACHED_BYTES ? 'too-large' : undefined;
+}
+
+/** A body that has been read, and its share of the buffers. */
+export class HeldBody {
+  bytes: Bytes;
+  readonly claim: Claim;
+
+  constructor(bytes: Bytes, claim: Claim) {
+    this.bytes = bytes;
+    this.claim = claim;
+  }
+
+  /** For sending, once. A long prompt's memory is free as soon as it has gone out, not when its answer ends. */
+  take(): Bytes | ByteReader {
+    const { bytes, claim } = this;
+    if (bytes.length < COUNTED_FROM_BYTES) return bytes;
+    this.bytes = new Uint8Array();
+    return sliced(bytes, () => claim.resize(0, 'held'));
+  }
 }

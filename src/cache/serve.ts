@@ -1,77 +1,54 @@
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
 import { MAX_RELAYED_BYTES } from '../limits.ts';
-import type { Ask } from './ask.ts';
-import { bypass } from './bypass.ts';
-import type { Cache } from './cache.ts';
-import { agree } from './embeddings/agreement.ts';
-import { batchHit } from './embeddings/batch-outcome.ts';
-import { follow } from './follow.ts';
-import { lead } from './lead.ts';
-import { hit, type Outcome } from './outcome.ts';
+import type { LeadParts } from './fill/lead.ts';
+import { lead } from './fill/lead.ts';
+import { PerInputPlan } from './fill/per-input.ts';
+import type { Plan } from './fill/plan.ts';
+import { hitFrom } from './fill/plan.ts';
+import { WholePlan } from './fill/whole.ts';
+import type { Round } from './flight/flight.ts';
+import { follow } from './flight/follow.ts';
+import type { Outcome } from './outcome.ts';
+import type { KeyedCall, PolicyParts } from './policy.ts';
 import { consider } from './policy.ts';
+import { bypass, writeThrough } from './relay.ts';
 import { tooLarge } from './request-body.ts';
-import type { Kept } from './tiers.ts';
-import { writeThrough } from './write-route.ts';
 
-/** A follower whose leader has nothing for it follows one more, then goes alone. */
-const MAX_FLIGHTS_FOLLOWED = 2;
+export type ServeParts = PolicyParts & LeadParts;
 
-/** The path of a request: policy → key → memory → follow or lead a flight. */
-export async function serve(cache: Cache, call: Call): Promise<Outcome> {
-  cache.purges.retryOwed();
+/** The path of a request: policy → key → memory → follow a flight or lead one. */
+export async function serve(parts: ServeParts, call: Call): Promise<Outcome> {
+  const { host, purges, buffers } = parts;
+  purges.retryOwed();
   if ((call.length ?? 0) > MAX_RELAYED_BYTES) throw tooLarge();
-  const claim = cache.buffers.claim();
-  let ask: Ask | undefined;
+  if (call.route && !call.api) return writeThrough(host, purges, call, call.route);
+  using claim = buffers.claim();
+  const keyed = await consider(parts, call, claim);
+  if ('reason' in keyed) return await bypass(host, call, keyed);
   try {
-    const considered = await consider(cache, call, claim);
-    if ('reason' in considered) {
-      const { reason, body, model } = considered;
-      if (reason === 'write' && call.route) return await writeThrough(cache, call, call.route, body);
-      return { ...(await bypass(cache.host, call, reason, body)), model };
-    }
-    ask = considered;
-    return await answer(cache, ask);
+    return await answer(parts, keyed, keyed.inputs ? new PerInputPlan(keyed, keyed.inputs) : new WholePlan(keyed));
   } catch (error) {
-    if (error instanceof Fault) error.key = ask?.key;
+    if (error instanceof Fault) Object.assign(error, { key: keyed.key, model: keyed.traits.model });
     throw error;
-  } finally {
-    (ask ? ask.claim : claim)?.release();
   }
 }
 
-async function answer(cache: Cache, ask: Ask): Promise<Outcome> {
-  const { tiers } = cache;
-  const { refresh, onlyIfCached } = ask.call.directives;
+async function answer(parts: ServeParts, call: KeyedCall, plan: Plan): Promise<Outcome> {
+  const { lookup, flights, report } = parts;
+  const { refresh, onlyIfCached } = call.directives;
   let storeFailed = false;
-  for (let followed = 0; ; followed++) {
-    const candidates = recall(cache, ask);
-    if (candidates) {
-      if (!storeFailed && !tiers.isTrusted(ask.call)) storeFailed = !(await cache.reads.checkGeneration());
-      if (tiers.isTrusted(ask.call) && candidates.every((kept) => tiers.isCurrent(kept, ask))) {
-        const { entry } = candidates[0] as Kept;
-        if (!entry.header.vector) return hit(cache, ask, entry, 'memory');
-        return batchHit(
-          cache,
-          ask,
-          candidates.map((kept) => kept.entry),
-          followed > 0 ? 'flight' : 'memory',
-        );
-      }
+  for (let round: Round = refresh || onlyIfCached ? 'alone' : 'first'; ; ) {
+    const entries = plan.select((key) => lookup.recall(key, call));
+    if (entries) {
+      if (!storeFailed && !lookup.isTrusted(call)) storeFailed = !(await lookup.checkGeneration());
+      if (entries.every(({ validity }) => lookup.isValid(validity, call)))
+        return hitFrom(report, plan, entries, 'memory');
     }
-    const shared = !refresh && !onlyIfCached && followed < MAX_FLIGHTS_FOLLOWED;
-    const flight = shared ? cache.flights.get(ask.key) : undefined;
-    if (!flight) return lead(cache, ask, { shared, storeFailed });
-    const outcome = await follow(cache, ask, flight);
-    if (outcome) return outcome;
+    const flight = round === 'alone' ? undefined : flights.joinable(call.key);
+    if (!flight) return lead(parts, plan, round, storeFailed);
+    const result = await follow(parts, plan, flight, round);
+    if (typeof result !== 'string') return result;
+    round = result;
   }
-}
-
-/** What memory would answer with: the request's entry, or one for each of its inputs. */
-function recall({ tiers }: Cache, { key, call, batch }: Ask): Kept[] | undefined {
-  const whole = tiers.recall(key, call);
-  if (whole) return [whole];
-  const parts = batch?.keys.map((inputKey) => tiers.recall(inputKey, call));
-  if (!parts?.every((kept) => kept !== undefined)) return undefined;
-  return agree(parts.map(({ entry }) => entry.header.vector)) ? parts : undefined;
 }

@@ -1,6 +1,7 @@
 import { type Bytes, concat } from '../bytes.ts';
 import { MB } from '../limits.ts';
-import { type ByteStream, resume } from '../upstream/streams.ts';
+import type { ByteStream } from '../streams.ts';
+import { toStream } from '../streams.ts';
 import { breakOff } from './response.ts';
 
 /** A cassette is read and written as one string. */
@@ -34,7 +35,7 @@ export class Capture {
       const value = this.#chunks[next++];
       return value || this.#ending === 'whole' ? { done: !value, value } : breakOff();
     };
-    return resume([], { read, cancel: async () => {} });
+    return toStream({ read, cancel: async () => {} });
   }
 
   async #read(source: ByteStream | null, signal: AbortSignal): Promise<Captured['ending']> {

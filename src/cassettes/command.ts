@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
-import { Failure } from '../cli/failure.ts';
-import { codeOf } from '../server/start-error.ts';
+import { codeOf, Failure } from '../server/failure.ts';
 import { ECHO_MS } from '../server/stop-signal.ts';
 import type { Variables } from './environment.ts';
 

@@ -1,7 +1,7 @@
 import { BUILT_IN_PROVIDERS, SDK_PATH } from '../config/built-in.ts';
 import type { Config } from '../config/config.ts';
 import { variable } from '../config/environment.ts';
-import { ConfigMistake } from '../config/mistake.ts';
+import { ConfigMistake } from '../config/validation.ts';
 
 export type Variables = Record<string, string | undefined>;
 

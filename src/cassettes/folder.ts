@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, StartError } from '../server/start-error.ts';
+import { codeOf, Failure } from '../server/failure.ts';
 import { type Cassette, cassetteText } from './format.ts';
 import { parseCassette } from './parse.ts';
 
@@ -29,9 +29,9 @@ export function readFolder(dir: string): Filed[] {
     else filed.push({ file, cassette: parsed });
   }
   if (damaged.length === 0) return filed;
-  if (damaged.length === 1) throw new StartError(`${damaged[0]} Mend it, or delete it and record again.`);
+  if (damaged.length === 1) throw new Failure(`${damaged[0]} Mend it, or delete it and record again.`);
   const heading = `${damaged.length} cassettes cannot be used. Mend them, or delete them and record again.`;
-  throw new StartError([heading, ...damaged.slice(0, MAX_DAMAGED_SHOWN)].join('\n  '));
+  throw new Failure([heading, ...damaged.slice(0, MAX_DAMAGED_SHOWN)].join('\n  '));
 }
 
 /** Makes sure of being able to write before any call is paid for. */
@@ -82,6 +82,6 @@ function attempt<T>(what: string, action: () => T): T {
   try {
     return action();
   } catch (error) {
-    throw new StartError(`Cannot ${what} (${codeOf(error)}).`);
+    throw new Failure(`Cannot ${what} (${codeOf(error)}).`);
   }
 }

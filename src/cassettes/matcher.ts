@@ -3,9 +3,9 @@ import { recognise } from '../apis/recognise.ts';
 import { service } from '../apis/service.ts';
 import type { Call } from '../call.ts';
 import type { Provider } from '../config/config.ts';
-import { noDirectives } from '../http/directives.ts';
 import { isObject } from '../json.ts';
 import { canonicalBody, type ParsedBody } from '../key/body.ts';
+import type { KeySettings } from '../key/rules.ts';
 import { rulesFor } from '../key/rules.ts';
 import { scopeOf, sortedQuery } from '../key/scope.ts';
 import { strip } from '../key/strip.ts';
@@ -33,53 +33,40 @@ export function joined(a: Matching, b: Matching): Matching {
   return Object.fromEntries(lists.filter(([, names]) => names.length > 0));
 }
 
-/** A provider with no address, so that where a call went is no part of its key. */
-export const nowhere = (name: string, matching: Matching = {}): Provider => ({
-  name,
-  baseUrl: '',
-  ttlMs: 0,
-  excludeFields: matching['exclude-fields'] ?? [],
-  keepFields: matching['keep-fields'] ?? [],
-  excludeHeaders: matching['exclude-headers'] ?? [],
-  cacheLiveRequests: false,
-  cacheToolCalls: true,
-  routes: [],
-  prices: new Map(),
-});
-
 /**
  * Applies the cache's key rules to recorded requests. Keys are never read from a file: a cassette's and a call's are
  * both computed by the running release, so a new key format orphans nothing.
  */
 export class Matcher {
   readonly matching: Matching;
-  readonly #provider: Provider;
+  readonly #settings: KeySettings;
 
   constructor(provider: string, matching: Matching) {
     this.matching = matching;
-    this.#provider = nowhere(provider, matching);
+    this.#settings = {
+      name: provider,
+      // Where a call went is no part of its key.
+      baseUrl: '',
+      excludeFields: matching['exclude-fields'] ?? [],
+      keepFields: matching['keep-fields'] ?? [],
+      excludeHeaders: matching['exclude-headers'] ?? [],
+      cacheToolCalls: true,
+    };
   }
 
   key(request: RecordedRequest): string {
     const { method, path, query = '', headers, namespace = '', sample, cache, ...body } = this.#withoutNames(request);
-    const { api, rules } = this.#rules(request);
-    const call = {
-      provider: this.#provider,
-      api,
-      method,
-      path,
-      query,
-      headers: Object.entries(headers).sort(([a], [b]) => (a < b ? -1 : 1)),
-      directives: { ...noDirectives(), namespace, sample },
-    };
+    const rules = this.#rules(request);
+    const sorted = Object.entries(headers).sort(([a], [b]) => (a < b ? -1 : 1));
+    const envelope = { method, path, query, headers: sorted, directives: { namespace, sample } };
     const json = canonicalBody({ value: body.json, ambiguous: false }, rules) ?? JSON.stringify(body.json);
     const rest = JSON.stringify([cache, json, body.form, body.lines, body.digest]);
-    return sha256(`[${scopeOf(call as Call, rules)},${rest}]`);
+    return sha256(`[${scopeOf(envelope, rules)},${rest}]`);
   }
 
   /** With `json` in the form that `differences` takes. */
   stripped(request: RecordedRequest): RecordedRequest {
-    return { ...this.#withoutNames(request), json: strip(request.json, this.#rules(request).rules).value };
+    return { ...this.#withoutNames(request), json: strip(request.json, this.#rules(request)).value };
   }
 
   /** What a cassette holds: nothing that is excluded, since that is what changes from run to run. */
@@ -89,8 +76,7 @@ export class Matcher {
   }
 
   #rules({ method, path }: RecordedRequest) {
-    const api = recognise(this.#provider, method, path).api ?? service;
-    return { api, rules: rulesFor(this.#provider, api) };
+    return rulesFor(this.#settings, recognise([], method, path).api ?? service);
   }
 
   #withoutNames(request: RecordedRequest) {

@@ -4,7 +4,7 @@ import type { Library } from './library.ts';
 import type { Matcher } from './matcher.ts';
 import type { Track } from './track.ts';
 
-export interface Miss {
+export interface MissedCall {
   /** Method, provider and path. */
   request: string;
   nearest?: string;
@@ -26,7 +26,7 @@ interface View {
 export class Misses {
   readonly #library: Library;
   readonly #views = new Map<Track, View>();
-  readonly #explained = new Map<Track, Miss>();
+  readonly #explained = new Map<Track, MissedCall>();
   #byRoute?: Map<string, Track[]>;
   #comparisons = 0;
 
@@ -35,11 +35,11 @@ export class Misses {
   }
 
   /** One for each different request. */
-  get all(): Miss[] {
+  get all(): MissedCall[] {
     return [...this.#explained.values()];
   }
 
-  explain(track: Track): Miss {
+  explain(track: Track): MissedCall {
     return this.#explained.getOrInsertComputed(track, () => {
       const request = routeOf(track.request);
       const nearest = track.recorded > 0 ? { track, differences: [] } : this.#nearest(track.request);

@@ -1,30 +1,26 @@
+import type { Expectation, ReplyHead } from '../apis/verdict.ts';
+import { judge } from '../apis/verdict.ts';
 import type { Bytes } from '../bytes.ts';
-import { type Ask, toAsk } from '../cache/ask.ts';
 import { reachObjection } from '../cache/policy.ts';
-import { type Head, verdictOn } from '../cache/storable.ts';
 import type { Call } from '../call.ts';
 import { isObject } from '../json.ts';
 import { parseBody } from '../key/body.ts';
+import { rulesFor } from '../key/rules.ts';
 import type { NotStoredReason } from '../reasons.ts';
 import type { Captured } from './capture.ts';
-import type { Cassette } from './format.ts';
 
 /** Undefined unless the call is one that an LLM API's description can judge. */
-export function askOf(call: Call, bytes: Bytes, key: string): Ask | undefined {
-  const body = call.api && parseBody(bytes);
-  if (!call.api || typeof body !== 'object' || !isObject(body.value)) return undefined;
-  return toAsk(call, call.api, bytes, {
-    key,
-    targets: [],
-    traits: call.api.describe(body.value, call.path, call.query),
-  });
+export function expectationOf({ api, provider, path, query }: Call, bytes: Bytes): Expectation | undefined {
+  const body = api && parseBody(bytes);
+  if (!api || typeof body !== 'object' || !isObject(body.value)) return undefined;
+  return { api, traits: api.describe(body.value, path, query), rules: rulesFor(provider, api) };
 }
 
 /** Whether the cache would give identical calls one answer. */
-export function isShared(ask: Ask | undefined): boolean {
-  if (!ask) return false;
-  const { noStore, refresh } = ask.call.directives;
-  return !noStore && !refresh && !reachObjection(ask.call, ask.traits);
+export function isShared({ directives, provider }: Call, expected: Expectation | undefined): boolean {
+  return (
+    expected !== undefined && !directives.noStore && !directives.refresh && !reachObjection(provider, expected.traits)
+  );
 }
 
 /** The provider failed, as opposed to giving an answer, such as a refusal, that the cache would not keep. */
@@ -32,10 +28,10 @@ const FAILURES: (NotStoredReason | undefined)[] = ['error-body', 'unfinished'];
 /** Another service's 404 or 409 tells of its state. An LLM API also uses 400 and 404 for a bad key or address. */
 const isTrouble = (status: number) => status >= 500 || [401, 402, 403, 407, 408, 429].includes(status);
 
-export function playsOf(ask: Ask | undefined, head: Head, { bytes, ending }: Captured): Cassette['plays'] {
-  if (ending !== 'whole' || (ask ? head.status >= 300 : isTrouble(head.status))) return 'failure';
-  if (!ask) return 'once';
-  const { notStored } = verdictOn(ask, head, bytes);
+export function playsOf(call: Call, expected: Expectation | undefined, head: ReplyHead, { bytes, ending }: Captured) {
+  if (ending !== 'whole' || (expected ? head.status >= 300 : isTrouble(head.status))) return 'failure';
+  if (!expected) return 'once';
+  const { notStored } = judge(expected, head, bytes);
   if (FAILURES.includes(notStored)) return 'failure';
-  return !notStored && isShared(ask) ? 'always' : 'once';
+  return !notStored && isShared(call, expected) ? 'always' : 'once';
 }

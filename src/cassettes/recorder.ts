@@ -1,14 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { service } from '../apis/service.ts';
+import type { Expectation } from '../apis/verdict.ts';
 import { type Bytes, toBytes, toText } from '../bytes.ts';
-import type { Ask } from '../cache/ask.ts';
-import type { Outcome } from '../cache/outcome.ts';
-import { type Call, mediaType } from '../call.ts';
+import type { Reply } from '../cache/outcome.ts';
+import type { Call } from '../call.ts';
 import { SDK_PATH } from '../config/built-in.ts';
 import { Fault } from '../fault.ts';
+import { mediaType } from '../headers.ts';
 import { errorBody } from '../http/errors.ts';
 import { parseBody } from '../key/body.ts';
 import { MB } from '../limits.ts';
-import { StartError } from '../server/start-error.ts';
+import { Failure } from '../server/failure.ts';
+import type { ByteStream } from '../streams.ts';
 import { forward, type Network } from '../upstream/forward.ts';
 import { Capture, MAX_BODY_BYTES } from './capture.ts';
 import type { Filed } from './folder.ts';
@@ -23,13 +26,13 @@ import type { Track } from './track.ts';
 export interface Take {
   call: Call;
   bytes: Bytes;
-  ask?: Ask;
+  expected?: Expectation;
   track: Track;
   /** The recorded failure that this call tries again. */
   retried?: Filed;
 }
 
-type Answer = Pick<Outcome, 'status' | 'headers' | 'body'>;
+export type Answer = Reply & { body: Bytes | ByteStream | null };
 
 /** How long provider calls that the command walked away from may go on after it has ended. */
 const LINGER_MS = 30_000;
@@ -61,7 +64,7 @@ export class Recorder {
     const { promise: answer, resolve, reject } = Promise.withResolvers<Answer>();
     const filed = this.#exchange(take, resolve)
       .catch((error) => {
-        const isWorded = error instanceof StartError;
+        const isWorded = error instanceof Failure;
         this.problems.add(isWorded ? error.message : `A call to ${take.call.provider.name} could not be recorded.`);
         reject(isWorded ? new Fault(400, 'not_recorded', error.message) : error);
       })
@@ -82,24 +85,24 @@ export class Recorder {
     while (this.#open.size > 0) await Promise.all(this.#open);
   }
 
-  async #exchange({ call, bytes, ask, track, retried }: Take, answer: (answer: Answer) => void): Promise<void> {
+  async #exchange({ call, bytes, expected, track, retried }: Take, answer: (answer: Answer) => void): Promise<void> {
     const turn = retried?.cassette.turn ?? track.newTurn();
     const { signal } = this.#stop;
     const { status, headers, body, reached } = await this.#send(call, bytes);
     if (!reached && signal.aborted) return answer({ status, headers, body });
-    const head = { status, headers: recordedHeaders(headers, !call.api, this.#secrets) };
+    const head = { status, headers: recordedHeaders(headers, call.api ?? service, this.#secrets) };
     const capture = new Capture(body, signal);
     if (status === 200 && body && mediaType(headers.get('content-type')) !== 'application/json') {
       answer({ ...head, body: capture.live() });
     }
     const captured = await capture.done;
     if (captured.ending === 'too-large') {
-      throw new StartError(`A reply of ${call.provider.name} is over a cassette's limit of ${MAX_BODY_BYTES / MB} MB.`);
+      throw new Failure(`A reply of ${call.provider.name} is over a cassette's limit of ${MAX_BODY_BYTES / MB} MB.`);
     }
 
     if (captured.ending === 'broken' && signal.aborted && !this.#keepsUnfinished) return;
 
-    const plays = playsOf(ask, { status, headers }, captured);
+    const plays = playsOf(call, expected, { status, headers }, captured);
     // The same failure again would only change the ids in the file.
     const isUnchanged = plays === 'failure' && (!reached || status === retried?.cassette.response.status);
     let filed = isUnchanged ? retried : undefined;

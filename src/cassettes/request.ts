@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { service } from '../apis/service.ts';
 import type { Bytes } from '../bytes.ts';
-import { type Call, headerOf, mediaType } from '../call.ts';
+import type { Call } from '../call.ts';
+import { headerOf, mediaType } from '../headers.ts';
 import { parseBody } from '../key/body.ts';
+import { rulesFor } from '../key/rules.ts';
 import { keyedHeaders, sortedQuery } from '../key/scope.ts';
 import { MAX_CACHED_BYTES } from '../limits.ts';
 import type { Matching, RecordedRequest } from './format.ts';
@@ -42,7 +44,7 @@ export async function describe(call: Call, bytes: Bytes, secrets: Secrets): Prom
     suspected[list].push(secrets.redactText(name));
     return false;
   };
-  const headers = keyedHeaders({ ...call, api: call.api ?? service })
+  const headers = keyedHeaders(call.headers, rulesFor(call.provider, call.api ?? service))
     .filter((header) => !LOCAL_HEADER.test(header[0]) && isKept('exclude-headers', header))
     .map(([name, value]) => [name, READABLE_HEADER.test(name) ? secrets.redactText(value) : digestOf(value)]);
   const query = pairs.filter((pair) => isKept('exclude-query', pairOf(pair))).join('&');

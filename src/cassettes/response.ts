@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer';
+import type { Api } from '../apis/api.ts';
 import { type Bytes, toBytes } from '../bytes.ts';
 import { parseBody } from '../key/body.ts';
-import type { Body } from '../upstream/forward.ts';
+import type { ByteStream } from '../streams.ts';
+import { resume, toStream } from '../streams.ts';
 import { hasNoBody } from '../upstream/forward.ts';
 import { replayedHeaders } from '../upstream/reply-headers.ts';
-import { resume } from '../upstream/streams.ts';
 import type { RecordedResponse } from './format.ts';
 import type { Secrets } from './secrets.ts';
 
@@ -18,9 +19,9 @@ const FLUSH_MS = 25;
 
 type ResponseBody = Omit<RecordedResponse, 'status' | 'headers' | 'broken'>;
 
-export function recordedHeaders(headers: Headers, forService: boolean, secrets: Secrets): Record<string, string> {
+export function recordedHeaders(headers: Headers, api: Api, secrets: Secrets): Record<string, string> {
   const steering = [...headers].filter(([name]) => STEERING.test(name));
-  const kept = [...Object.entries(replayedHeaders(headers, forService)), ...steering];
+  const kept = [...Object.entries(replayedHeaders(headers, api.replays)), ...steering];
   return Object.fromEntries(kept.map(([name, value]) => [name, secrets.redactText(value)]));
 }
 
@@ -52,10 +53,10 @@ export function bytesOf({ json, indent, end = '', lines, newline = '\n', base64 
   return lines ? toBytes(lines.join(newline)) : Buffer.concat(base64.map((line) => Buffer.from(line, 'base64')));
 }
 
-export function replayedBody(response: RecordedResponse): Body {
+export function replayedBody(response: RecordedResponse): Bytes | ByteStream | null {
   if (hasNoBody(response)) return null;
   const bytes = bytesOf(response);
-  return response.broken ? resume([bytes], { read: breakOff, cancel: async () => {} }) : bytes;
+  return response.broken ? toStream(resume([bytes], { read: breakOff, cancel: async () => {} })) : bytes;
 }
 
 /** Fails a stream once the caller has what came before. */

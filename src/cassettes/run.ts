@@ -1,15 +1,14 @@
 import { existsSync } from 'node:fs';
-import { FAILED, Failure, MISUSED } from '../cli/failure.ts';
-import { loadConfig } from '../config/config.ts';
+import { loadConfig, unreachableProvider } from '../config/config.ts';
 import { readSettings } from '../server/config-file.ts';
-import { bunNetwork } from '../server/host.ts';
+import { FAILED, Failure, MISUSED } from '../server/failure.ts';
 import { listen, urlOf } from '../server/listen.ts';
+import { bunNetwork } from '../server/network.ts';
 import { exitCodeOf, runCommand } from './command.ts';
-import { Deck } from './deck.ts';
 import { commandEnvironment, refuseRedirection } from './environment.ts';
 import { prepareFolder } from './folder.ts';
 import { Library } from './library.ts';
-import { nowhere } from './matcher.ts';
+import { CassetteProxy } from './proxy.ts';
 import { Recorder } from './recorder.ts';
 import { Secrets } from './secrets.ts';
 import type { Summary } from './summary.ts';
@@ -38,12 +37,13 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   // A write changes what a route answers, so its calls are played in order, as on any other path.
   for (const provider of config.providers.values()) provider.routes = [];
   const library = new Library(dir, config);
-  if (mode === 'replay') for (const name of library.providers) config.providers.getOrInsert(name, nowhere(name));
+  if (mode === 'replay')
+    for (const name of library.providers) config.providers.getOrInsert(name, unreachableProvider(name));
 
   const secrets = new Secrets(env);
   const recorder = mode === 'record' ? new Recorder(library, secrets, bunNetwork) : undefined;
-  const deck = new Deck(config, library, secrets, recorder);
-  const server = listen({ host: LOOPBACK, port: 0, maxRequests: Infinity }, (request) => deck.answer(request));
+  const proxy = new CassetteProxy(config, library, secrets, recorder);
+  const server = listen({ host: LOOPBACK, port: 0, maxRequests: Infinity }, (request) => proxy.answer(request));
   const root = urlOf({ host: LOOPBACK, port: server.port as number });
 
   const running = runCommand(command, commandEnvironment(env, root, mode), Boolean(options.json));
@@ -54,21 +54,21 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   const commandExitCode = await running.exitCode;
   await recorder?.finish(running.interrupted);
 
-  const problems = [...new Set([...deck.problems, ...(recorder?.problems ?? [])])];
-  const ownExitCode = signal ? exitCodeOf(signal) : deck.missed > 0 || problems.length > 0 ? FAILED : 0;
+  const problems = [...new Set([...proxy.problems, ...(recorder?.problems ?? [])])];
+  const ownExitCode = signal ? exitCodeOf(signal) : proxy.missed > 0 || problems.length > 0 ? FAILED : 0;
   const exitCode = commandExitCode || ownExitCode;
-  const pruned = options.prune && exitCode === 0 && deck.calls > 0 ? [...library.unused] : [];
+  const pruned = options.prune && exitCode === 0 && proxy.calls > 0 ? [...library.unused] : [];
   for (const filed of pruned) library.remove(filed);
   return {
     mode,
     dir,
     exitCode,
     commandExitCode,
-    calls: deck.calls,
-    replayed: deck.replayed,
+    calls: proxy.calls,
+    replayed: proxy.replayed,
     recorded: recorder?.written ?? 0,
-    missed: deck.missed,
-    misses: deck.misses.all,
+    missed: proxy.missed,
+    misses: proxy.misses.all,
     failures: [...(recorder?.failing.values() ?? [])],
     problems,
     unused: [...library.unused].map(({ file }) => file),

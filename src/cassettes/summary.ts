@@ -1,4 +1,4 @@
-import type { Miss } from './misses.ts';
+import type { MissedCall } from './misses.ts';
 
 /** What `--json` prints. */
 export interface Summary {
@@ -11,7 +11,7 @@ export interface Summary {
   recorded: number;
   missed: number;
   /** One for each different request that was missed. */
-  misses: Miss[];
+  misses: MissedCall[];
   /** Cassettes in which the provider's last word was a failure. */
   failures: string[];
   problems: string[];

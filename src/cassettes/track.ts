@@ -17,7 +17,7 @@ export class Track {
   /** How many of the unplayed come after the last answer that is not a failure. */
   #closingFailures = 0;
   #lastTurn = 0;
-  #standing?: Filed;
+  #repeating?: Filed;
 
   constructor(key: string, matcher: Matcher, request: RecordedRequest) {
     this.key = key;
@@ -36,17 +36,17 @@ export class Track {
 
   /** Nothing but failures is left: the provider never did answer this request. */
   get isFailing(): boolean {
-    return !this.#standing && this.#unplayed.length > 0 && this.#unplayed.length <= this.#closingFailures;
+    return !this.#repeating && this.#unplayed.length > 0 && this.#unplayed.length <= this.#closingFailures;
   }
 
   next(): Filed | undefined {
-    const filed = this.#standing ?? this.#unplayed.pop();
+    const filed = this.#repeating ?? this.#unplayed.pop();
     if (filed) this.note(filed);
     return filed;
   }
 
   note(filed: Filed): void {
-    if (filed.cassette.plays === 'always') this.#standing = filed;
+    if (filed.cassette.plays === 'always') this.#repeating = filed;
   }
 
   /** Taken when the call arrives, so that calls which overlap replay in the order in which they were made. */

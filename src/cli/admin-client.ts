@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { object, parseJson, string } from '../json.ts';
 import { DEFAULT_DATA_FOLDER, savedAdminToken } from '../server/data-folder.ts';
-import { proxyFor } from '../server/direct.ts';
-import { FAILED, Failure, MISUSED } from './failure.ts';
+import { FAILED, Failure, MISUSED } from '../server/failure.ts';
+import { proxyFor } from '../server/network.ts';
 
 const TIMEOUT_MS = 120_000;
 

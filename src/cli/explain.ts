@@ -1,14 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import type { Explanation } from '../advisor/explain.ts';
 import { toText } from '../bytes.ts';
+import { BYPASS_REASONS } from '../dashboard/page/reasons.js';
 import type { ExplainReply } from '../http/explain.ts';
 import { parseKeepingNumbers, type RequestToExplain } from '../http/explain-body.ts';
-import { BYPASS_REASONS } from '../insight/dashboard/reasons.js';
-import type { Explanation } from '../insight/examine.ts';
 import { object } from '../json.ts';
-import { codeOf } from '../server/start-error.ts';
+import { codeOf, Failure, MISUSED } from '../server/failure.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
-import { Failure, MISUSED } from './failure.ts';
 import { columns, printable } from './terminal.ts';
 
 interface Options extends AdminOptions {

@@ -1,10 +1,9 @@
 import { Command, CommanderError } from 'commander';
-import { ConfigMistake } from '../config/mistake.ts';
-import { StartError } from '../server/start-error.ts';
+import { ConfigMistake } from '../config/validation.ts';
+import { Failure, MISUSED } from '../server/failure.ts';
 import { VERSION } from '../version.ts';
 import { cassetteCommands } from './cassettes.ts';
 import { explainCommand } from './explain.ts';
-import { FAILED, Failure, MISUSED } from './failure.ts';
 import { purgeCommand } from './purge.ts';
 import { serveCommand } from './serve.ts';
 import { statsCommand } from './stats.ts';
@@ -23,7 +22,7 @@ try {
 } catch (error) {
   // Commander has already said what is wrong.
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : MISUSED);
-  if (!(error instanceof Failure || error instanceof StartError || error instanceof ConfigMistake)) throw error;
+  if (!(error instanceof Failure || error instanceof ConfigMistake)) throw error;
   console.error(`reprise: ${error.message}`);
-  process.exit(error instanceof Failure ? error.exitCode : error instanceof ConfigMistake ? MISUSED : FAILED);
+  process.exit(error instanceof Failure ? error.exitCode : MISUSED);
 }

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import type { PurgeReply, PurgeRequest } from '../http/purge.ts';
+import { Failure, MISUSED } from '../server/failure.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
-import { Failure, MISUSED } from './failure.ts';
 
 interface Options extends AdminOptions {
   key?: string[];

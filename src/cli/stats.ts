@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import type { Finding } from '../insight/advisor/advise.ts';
-import { causes } from '../insight/dashboard/reasons.js';
-import { atLeast, billedFor, counted, duration, forecast, percent, whole } from '../insight/dashboard/wording.js';
-import type { Stats } from '../insight/insight.ts';
-import type { Amount } from '../insight/totals.ts';
+import type { Finding } from '../advisor/advise.ts';
+import { causes } from '../dashboard/page/reasons.js';
+import { atLeast, billedFor, counted, duration, forecast, percent, whole } from '../dashboard/page/wording.js';
+import type { StatsReply } from '../http/routes.ts';
+import type { Amount } from '../stats/totals.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
 import { columns, printable } from './terminal.ts';
 
@@ -14,9 +14,9 @@ function amountText(amount: Amount): string {
   return `${atLeast(amount)}, ${tokens}, ${duration(seconds)}${unknown}`;
 }
 
-function summary({ totals, store, counters }: Stats): string[] {
+function summary({ totals, store, counters }: StatsReply): string[] {
   const { hits, hitsByTier, misses, partial, bypasses } = totals;
-  const outcomes = `${whole(hits)} hit, ${whole(misses)} missed, ${whole(partial)} partial, ${whole(bypasses)} bypassed`;
+  const outcomes = `${whole(hits)} hit, ${whole(misses)} missed, ${whole(partial)} partial, ${whole(bypasses)} bypassed; ${whole(totals.cut)} cut short`;
   const tiers = `${whole(hitsByTier.memory)} from memory, ${whole(hitsByTier.store)} from the store, ${whole(hitsByTier.flight)} joined`;
   const rows = [
     ['Saved', amountText(totals.saved)],
@@ -28,7 +28,7 @@ function summary({ totals, store, counters }: Stats): string[] {
   return columns(rows, 2);
 }
 
-function modelTable({ models }: Stats): string[] {
+function modelTable({ models }: StatsReply): string[] {
   const rows = models.map(({ provider, model, requests, hitRate, saved, billed, bypasses }) => [
     provider,
     printable(model || '(no model)'),
@@ -40,7 +40,7 @@ function modelTable({ models }: Stats): string[] {
   return columns([['Provider', 'Model', 'Requests', 'Hit rate', 'Saved', 'Billed'], ...rows], 2);
 }
 
-function causeTable({ totals }: Stats): string[] {
+function causeTable({ totals }: StatsReply): string[] {
   const rows = causes(totals).map(({ kind, text, count }) => [`${text} (${kind})`, whole(count)]);
   return columns([['Why requests were not hits', ''], ...rows], 1);
 }
@@ -54,7 +54,7 @@ function findingLines(finding: Finding): string[] {
   return [`${provider}: ${message}`, forecast(finding), ...(change ?? [])].map(printable);
 }
 
-function report(stats: Stats): string {
+function report(stats: StatsReply): string {
   const notice = stats.notice ? [[stats.notice]] : [];
   const { sampled, findings } = stats.advisor;
   const advice =
@@ -71,6 +71,6 @@ function report(stats: Stats): string {
 export const statsCommand = withAdminOptions(
   new Command('stats').description('show what the cache has saved, and why requests miss'),
 ).action(async (options: AdminOptions) => {
-  const stats = await callAdmin<Stats>(options, 'stats');
+  const stats = await callAdmin<StatsReply>(options, 'stats');
   console.log(options.json ? JSON.stringify(stats) : report(stats));
 });

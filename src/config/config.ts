@@ -1,9 +1,9 @@
 import { isObject, type JsonObject, object } from '../json.ts';
 import { MB } from '../limits.ts';
-import { BUILT_IN_PROVIDERS } from './built-in.ts';
+import { BUILT_IN_PROVIDERS, SDK_PATH } from './built-in.ts';
 import { chooseStore, type Environment, type Member, readMembers, type StoreChoice, variable } from './environment.ts';
-import { ConfigMistake, describeIssue } from './mistake.ts';
-import { type Settings, settingsSchema } from './schema.ts';
+import { providerSchema, type Settings, settingsSchema } from './schema.ts';
+import { ConfigMistake, describeIssue } from './validation.ts';
 
 export interface Route {
   methods: string[];
@@ -39,6 +39,8 @@ export interface Config {
   maxTtlMs: number;
   /** Absent: the host's default. */
   memoryBytes?: number;
+  bufferBytes?: number;
+  joinWindowMs: number;
   sqliteMaxBytes: number;
   storeTimeoutMs: number;
   upstashTextOnly: boolean;
@@ -63,16 +65,18 @@ export function loadConfig(env: Environment, given: unknown = env.REPRISE, optio
     throw new ConfigMistake(mistakes.join(' '));
   }
   const settings = result.data;
-  const memoryMb = settings['memory-mb'];
+  const inBytes = (megabytes?: number) => megabytes && Math.floor(megabytes * MB);
   return {
     providers: new Map(
-      Object.keys(settings.providers).map((name) => [
+      Object.entries(settings.providers).map(([name, table]) => [
         name,
-        toProvider(name, settings, options?.teamKeys === false ? undefined : env),
+        toProvider(name, table, options?.teamKeys === false ? undefined : env),
       ]),
     ),
     maxTtlMs: settings['max-ttl-minutes'] * MINUTE,
-    memoryBytes: memoryMb === undefined ? undefined : Math.floor(memoryMb * MB),
+    memoryBytes: inBytes(settings['memory-mb']),
+    bufferBytes: inBytes(settings['buffer-mb']),
+    joinWindowMs: settings['join-window-ms'],
     sqliteMaxBytes: settings['sqlite-max-mb'] * MB,
     storeTimeoutMs: settings['store-timeout-ms'],
     upstashTextOnly: settings['upstash-text-only'],
@@ -109,8 +113,11 @@ function withBuiltIns(tables: unknown): unknown {
   return { ...tables, providers };
 }
 
-function toProvider(name: string, all: Settings, env?: Environment): Provider {
-  const settings = all.providers[name] as Settings['providers'][string];
+/** For a name that only cassettes know. The address is one that can never resolve. */
+export const unreachableProvider = (name: string) =>
+  toProvider(name, providerSchema.parse({ 'base-url': 'http://replay.invalid' }));
+
+function toProvider(name: string, settings: Settings['providers'][string], env?: Environment): Provider {
   return {
     name,
     baseUrl: new URL(settings['base-url']).href.replace(/\/+$/, ''),
@@ -143,4 +150,14 @@ function teamKey(provider: string, name: string | undefined, env: Environment): 
 function toPattern(glob: string): RegExp {
   const literals = glob.replace(/\/+$/, '').split('*');
   return new RegExp(`^${literals.map((part) => part.replace(/[\\^$.+()[\]{}|]/g, '\\$&')).join('.*')}/*$`, 'is');
+}
+
+/** What to give each provider's SDK as its base URL. */
+export function baseUrls(config: Config, requestUrl: string): Record<string, string> {
+  const { origin } = new URL(requestUrl);
+  const entries = [...config.providers.values()].map(({ name, baseUrl }) => {
+    const path = Object.hasOwn(SDK_PATH, name) ? (SDK_PATH[name] as string) : '';
+    return [name, `${origin}/${name}${baseUrl.endsWith(path) ? '' : path}`];
+  });
+  return Object.fromEntries(entries);
 }

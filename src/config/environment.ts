@@ -1,4 +1,4 @@
-import { ConfigMistake } from './mistake.ts';
+import { ConfigMistake } from './validation.ts';
 
 export type Environment = Record<string, unknown>;
 

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
+import { CREDENTIAL_HEADERS } from '../headers.ts';
 import { MAX_TAGS } from '../limits.ts';
-import { isTag, TAG_RULE } from '../store/targets.ts';
-import { CREDENTIAL_HEADERS } from '../upstream/header-rules.ts';
-import { flag, listOf, positive, table, text } from './shapes.ts';
+import { isTag, TAG_RULE } from '../targets.ts';
+import { flag, listOf, positive, table, text } from './validation.ts';
 
 const minutes = positive('Use a positive number of minutes without quotes, such as 120 or 0.5');
 
@@ -69,7 +69,7 @@ const price = table({
   'cache-write': z.optional(dollars),
 });
 
-const provider = table({
+export const providerSchema = table({
   'base-url': baseUrl,
   'ttl-minutes': z._default(minutes, 120),
   'exclude-fields': z._default(fields, []),
@@ -96,9 +96,11 @@ const origin = text(
 const megabytes = 'Use a number of megabytes without quotes, such as 64';
 
 export const settingsSchema = table({
-  providers: z.record(z.string(), provider, 'Use one table per provider, such as [providers.openai]'),
+  providers: z.record(z.string(), providerSchema, 'Use one table per provider, such as [providers.openai]'),
   'max-ttl-minutes': z._default(minutes, 30 * 24 * 60),
   'memory-mb': z.optional(z.number(megabytes).check(z.nonnegative(megabytes))),
+  'buffer-mb': z.optional(positive(megabytes)),
+  'join-window-ms': z._default(positive('Use a positive number of milliseconds, such as 400'), 400),
   'sqlite-max-mb': z._default(positive(megabytes), 1024),
   'store-timeout-ms': z._default(positive('Use a positive number of milliseconds, such as 750'), 750),
   'upstash-text-only': z._default(flag, false),

@@ -1,24 +1,26 @@
 import type * as z from 'zod/mini';
 import { toText } from '../bytes.ts';
-import { describeIssue } from '../config/mistake.ts';
+import { describeIssue } from '../config/validation.ts';
 import { Fault } from '../fault.ts';
+import type { Host } from '../host.ts';
 import { parseJson } from '../json.ts';
 import { MB } from '../limits.ts';
-import { readWhile } from '../upstream/streams.ts';
-import { discard } from './discard.ts';
+import { readWhile } from '../streams.ts';
+import { discard } from './errors.ts';
 
 export const invalidRequest = (message: string) => new Fault(400, 'invalid_request', message);
 
 /** Reads and checks the JSON body of an admin request. The schema's messages are the fixes. */
 export async function readAdminBody<T>(
+  host: Host,
   request: Request,
   schema: z.ZodMiniType<T>,
   maxBytes: number,
   parse = parseJson,
 ): Promise<T> {
-  const bytes = request.body ? await readWhile(request.body, (_chunk, total) => total <= maxBytes) : new Uint8Array();
+  const bytes = request.body ? await readWhile(request.body, (size) => size <= maxBytes) : new Uint8Array();
   if (!(bytes instanceof Uint8Array)) {
-    await discard(request, bytes);
+    await discard(host, request, bytes);
     throw new Fault(413, 'request_too_large', `The body is over the limit of ${maxBytes / MB} MB.`);
   }
   const value = parse(toText(bytes));

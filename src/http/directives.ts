@@ -1,7 +1,7 @@
 import type { Directives } from '../call.ts';
 import { Fault } from '../fault.ts';
 import { MAX_TAGS } from '../limits.ts';
-import { isNamespace, isTag, NAMESPACE_RULE, TAG_RULE } from '../store/targets.ts';
+import { isNamespace, isTag, NAMESPACE_RULE, TAG_RULE } from '../targets.ts';
 
 export const noDirectives = (): Directives => ({
   noStore: false,

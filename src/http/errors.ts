@@ -1,16 +1,9 @@
 import type { Api } from '../apis/api.ts';
-import { ConfigMistake } from '../config/mistake.ts';
-import { Fault } from '../fault.ts';
-
-/** An unexpected error's message may quote a request, so only its kind and place are logged. */
-export function toFault(error: unknown, log: (line: string) => void): Fault {
-  if (error instanceof Fault) return error;
-  if (error instanceof ConfigMistake) return new Fault(500, 'invalid_configuration', error.message);
-  const { name, stack = '' } = error instanceof Error ? error : new Error();
-  const frames = stack.split('\n').filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line));
-  log([`Reprise failed on a request: ${name}`, ...frames].join('\n'));
-  return new Fault(500, 'internal_error', 'Reprise failed on this request. Its log says where.');
-}
+import { fromSender } from '../cache/request-body.ts';
+import type { Fault } from '../fault.ts';
+import type { Host } from '../host.ts';
+import { MB } from '../limits.ts';
+import type { ByteReader } from '../streams.ts';
 
 export function errorBody({ status, code, message }: Fault, api?: Api): string {
   const type = status === 401 ? 'authentication_error' : status < 500 ? 'invalid_request_error' : 'server_error';
@@ -23,4 +16,24 @@ export function errorResponse(fault: Fault, headers: Record<string, string> = {}
     status: fault.status,
     headers: { 'content-type': 'application/json', ...challenge, ...headers },
   });
+}
+
+const MAX_DISCARDED_BYTES = 32 * MB;
+
+/**
+ * Reads the rest of a refused body, within a bound. If it is left unread, workerd closes the socket under a caller
+ * that is still sending, who then sees a reset and not the refusal.
+ */
+export async function discard(host: Host, request: Request, rest?: ByteReader): Promise<void> {
+  const reader = rest ?? (request.body?.locked ? undefined : request.body?.getReader());
+  if (!reader || Number(request.headers.get('content-length')) > MAX_DISCARDED_BYTES) return;
+  try {
+    for (let size = 0; size <= MAX_DISCARDED_BYTES; ) {
+      const { value } = await fromSender(host, request, reader.read());
+      if (!value) return;
+      size += value.length;
+    }
+  } catch {
+    // The caller has left.
+  }
 }

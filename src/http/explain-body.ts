@@ -1,6 +1,8 @@
 // Checked by hand, since a schema's messages quote the value at fault, and here that may hold a credential.
+
 import * as z from 'zod/mini';
 import { toBytes } from '../bytes.ts';
+import type { Host } from '../host.ts';
 import { isObject, type JsonObject } from '../json.ts';
 import { MAX_CACHED_BYTES, MB } from '../limits.ts';
 import { invalidRequest, readAdminBody } from './admin-body.ts';
@@ -38,8 +40,8 @@ export function parseKeepingNumbers(text: string): unknown {
 }
 
 /** The one or two requests that a body describes, as they would arrive at this proxy. */
-export async function readRequests(request: Request): Promise<Request[]> {
-  const body = await readAdminBody(request, z.unknown(), MAX_BODY_BYTES, parseKeepingNumbers);
+export async function readRequests(host: Host, request: Request): Promise<Request[]> {
+  const body = await readAdminBody(host, request, z.unknown(), MAX_BODY_BYTES, parseKeepingNumbers);
   if (!isMembers(body) || !Array.isArray(body.requests)) {
     throw invalidRequest(`requests is missing, or is not a list. Send {"requests":[${EXAMPLE}]}.`);
   }

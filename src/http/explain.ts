@@ -1,26 +1,27 @@
-import type { Cache } from '../cache/cache.ts';
+import type { ExplainParts } from '../advisor/explain.ts';
+import { type Comparison, compare, type Explanation, examine } from '../advisor/explain.ts';
 import type { Call } from '../call.ts';
+import type { Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';
-import { type Comparison, compare } from '../insight/compare.ts';
-import { type Explanation, examine } from '../insight/examine.ts';
+import type { Host } from '../host.ts';
+import { admit } from './access.ts';
 import { invalidRequest } from './admin-body.ts';
 import { readRequests } from './explain-body.ts';
 import { address, readHeaders } from './parse-call.ts';
-import { admit } from './team-access.ts';
 
 /** The comparison is there when two requests were sent. */
 export interface ExplainReply extends Partial<Comparison> {
   requests: Explanation[];
 }
 
-export async function explain(cache: Cache, request: Request): Promise<ExplainReply> {
-  const calls = (await readRequests(request)).map((described, index) => toCall(cache, described, index));
-  const examined = await Promise.all(calls.map((call) => examine(cache, call)));
+export async function explain(parts: ExplainParts & { config: Config }, request: Request): Promise<ExplainReply> {
+  const calls = (await readRequests(parts.host, request)).map((described, index) => toCall(parts, described, index));
+  const examined = await Promise.all(calls.map((call) => examine(parts, call)));
   const [first, second] = examined;
   return { ...(first && second && compare(first, second)), requests: examined.map(({ explanation }) => explanation) };
 }
 
-function toCall({ config, host }: Cache, request: Request, index: number): Call {
+function toCall({ config, host }: { config: Config; host: Host }, request: Request, index: number): Call {
   try {
     const call = address(config, request, host.now());
     readHeaders(call);

@@ -1,10 +1,9 @@
 import { plainPath, recognise } from '../apis/recognise.ts';
-import { service } from '../apis/service.ts';
 import type { Call } from '../call.ts';
 import type { Config } from '../config/config.ts';
+import { baseUrls } from '../config/config.ts';
 import { Fault } from '../fault.ts';
-import { roleOf } from '../upstream/header-rules.ts';
-import { baseUrls } from './base-urls.ts';
+import { roleOf } from '../headers.ts';
 import { noDirectives, readDirective } from './directives.ts';
 
 /** The URL parser has resolved plain `..`. This finds the forms that an upstream might resolve after decoding. */
@@ -27,7 +26,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
   if (/[.%]/.test(path) && CLIMBS.test(plainPath(plainPath(path)))) {
     throw new Fault(400, 'invalid_path', 'The path may not hold "..", however it is escaped.');
   }
-  const { api, route } = recognise(provider, method, path);
+  const { api, route } = recognise(provider.routes, method, path);
   const query = queryAt < 0 ? '' : url.slice(queryAt + 1);
   const directives = noDirectives();
   return {
@@ -50,7 +49,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
 export function readHeaders(call: Call): void {
   const { headers } = call.request;
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
-  const dropsCookie = call.api !== service && (call.api !== undefined || call.provider.routes.length === 0);
+  const dropsCookie = call.api ? !call.api.readsBrowserHeaders : call.provider.routes.length === 0;
   headers.forEach((value, name) => {
     if (name === 'content-length') call.length = Number(value);
     else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);

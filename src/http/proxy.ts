@@ -1,47 +1,41 @@
 import { toBytes } from '../bytes.ts';
-import type { Cache } from '../cache/cache.ts';
 import type { Outcome } from '../cache/outcome.ts';
+import type { ServeParts } from '../cache/serve.ts';
 import { serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import type { Fault } from '../fault.ts';
-import { discard } from './discard.ts';
-import { errorBody, toFault } from './errors.ts';
+import { toFault } from '../fault.ts';
+import { admit } from './access.ts';
+import { discard, errorBody } from './errors.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
-import { admit } from './team-access.ts';
+import { sending } from './sending.ts';
 
 /** Answers a request to `/<provider>/…`. */
-export async function proxy(cache: Cache, request: Request): Promise<Response> {
-  const { config, host } = cache;
+export async function proxy(parts: ServeParts, request: Request): Promise<Response> {
+  const { config, host, report } = parts;
   const call = address(config, request, host.now());
   let outcome: Outcome;
   try {
     readHeaders(call);
     if (config.members.length > 0) admit(call, config.members);
-    outcome = await serve(cache, call);
+    outcome = await serve(parts, call);
   } catch (error) {
-    await discard(request);
+    await discard(host, request);
     outcome = faultOutcome(toFault(error, host.log), call);
   }
-  cache.report({
-    type: 'request',
-    provider: call.provider.name,
-    api: call.api?.name ?? 'other',
-    model: outcome.model ?? '',
-    method: call.method,
-    member: call.member,
-    status: outcome.status,
-    cache: outcome.cache,
-    detail: outcome.detail,
-    ms: host.now() - call.startedAt,
-  });
-  return respond(outcome, call.directives);
+  const { model = '', status, cache, detail } = outcome;
+  const ms = host.now() - call.startedAt;
+  const body = sending(host, request, outcome, (ending) =>
+    report({ type: 'request', call, model, status, cache, detail, ending, ms }),
+  );
+  return respond(outcome, body, call.directives);
 }
 
-export function faultOutcome(fault: Fault, call: Call): Outcome {
-  const { status, key } = fault;
+export function faultOutcome(fault: Fault, call: Call) {
+  const { status, key, model } = fault;
   const reply = { status, headers: { 'content-type': 'application/json' }, body: toBytes(errorBody(fault, call.api)) };
   return key || fault.code === 'cache_miss'
-    ? { cache: 'MISS', key, ...reply }
-    : { cache: 'BYPASS', detail: 'refused', ...reply };
+    ? ({ cache: 'MISS', key, model, ...reply } as const)
+    : ({ cache: 'BYPASS', detail: 'refused', ...reply } as const);
 }

@@ -1,9 +1,11 @@
 import * as z from 'zod/mini';
-import type { Cache } from '../cache/cache.ts';
-import { flag, listOf, table, text } from '../config/shapes.ts';
+import type { Purges } from '../cache/purge/purges.ts';
+import type { Config } from '../config/config.ts';
+import { flag, listOf, table, text } from '../config/validation.ts';
 import { Fault } from '../fault.ts';
+import type { Host } from '../host.ts';
 import { MAX_PURGE_TARGETS, MB } from '../limits.ts';
-import { ALL, isNamespace, isTag, NAMESPACE_RULE, TAG_RULE, target } from '../store/targets.ts';
+import { ALL, isNamespace, isTag, NAMESPACE_RULE, TAG_RULE, target } from '../targets.ts';
 import { invalidRequest, readAdminBody } from './admin-body.ts';
 
 const MAX_BODY_BYTES = 2 * MB;
@@ -31,8 +33,14 @@ export interface PurgeReply {
   cursor?: string;
 }
 
-export async function purge({ config, purges }: Cache, request: Request): Promise<PurgeReply> {
-  const body = await readAdminBody(request, purgeSchema, MAX_BODY_BYTES);
+interface Parts {
+  host: Host;
+  config: Config;
+  purges: Purges;
+}
+
+export async function purge({ host, config, purges }: Parts, request: Request): Promise<PurgeReply> {
+  const body = await readAdminBody(host, request, purgeSchema, MAX_BODY_BYTES);
   const targets = [
     ...body.keys.map((key) => target.key(key.toLowerCase())),
     ...body.tags.map(target.tag),

@@ -1,8 +1,10 @@
+import type { Bytes } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
 import type { Directives } from '../call.ts';
+import type { ByteStream } from '../streams.ts';
 
-export function respond(outcome: Outcome, directives?: Directives): Response {
-  const { status, headers, body, key, ageMs } = outcome;
+export function respond(outcome: Outcome, body: Bytes | ByteStream | null, directives: Directives): Response {
+  const { status, headers, key, ageMs } = outcome;
   const own: Record<string, string> = headers instanceof Headers ? {} : { ...headers };
   own['x-cache-status'] = outcome.cache;
   own['cache-status'] = cacheStatus(outcome, directives);
@@ -18,14 +20,17 @@ export function respond(outcome: Outcome, directives?: Directives): Response {
   return new Response(body, { status, headers });
 }
 
+const COLLAPSED = 'reprise; fwd=miss; collapsed; detail=flight';
+
 /** RFC 9211. */
-function cacheStatus({ cache, detail }: Outcome, directives?: Directives): string {
+function cacheStatus({ cache, detail }: Outcome, directives: Directives): string {
   switch (cache) {
     case 'HIT':
-      return detail === 'flight' ? 'reprise; fwd=miss; collapsed; detail=flight' : `reprise; hit; detail=${detail}`;
+      return detail === 'flight' ? COLLAPSED : `reprise; hit; detail=${detail}`;
     case 'MISS':
-      if (directives?.onlyIfCached) return 'reprise; detail=only-if-cached';
-      return directives?.refresh ? 'reprise; fwd=request' : 'reprise; fwd=miss';
+      if (detail === 'flight') return COLLAPSED;
+      if (directives.onlyIfCached) return 'reprise; detail=only-if-cached';
+      return directives.refresh ? 'reprise; fwd=request' : 'reprise; fwd=miss';
     case 'PARTIAL':
       return 'reprise; fwd=partial';
     case 'BYPASS':

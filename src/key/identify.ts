@@ -1,17 +1,14 @@
-import type { Api, Traits } from '../apis/api.ts';
-import { embeddings, separateInputs } from '../apis/embeddings.ts';
-import { service } from '../apis/service.ts';
+import type { Api, Inputs, Traits } from '../apis/api.ts';
 import { toBytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import type { Host } from '../host.ts';
 import { isObject, object } from '../json.ts';
 import type { BypassReason } from '../reasons.ts';
-import { ALL, target } from '../store/targets.ts';
+import { ALL, target } from '../targets.ts';
 import { canonicalBody, type ParsedBody, parseBody } from './body.ts';
-import { Repeats } from './repeats.ts';
-import { type Rules, rulesFor } from './rules.ts';
+import type { Rules } from './rules.ts';
 import { scopeOf } from './scope.ts';
-import { asWritten, topLevelExclusions } from './shortcut.ts';
+import { asWritten, Repeats, topLevelExclusions } from './shortcut.ts';
 import { survey } from './survey.ts';
 
 /** What the cache needs to know of a request. It holds none of the prompt. */
@@ -20,8 +17,8 @@ export interface Identity {
   traits: Traits;
   /** The purge targets that follow from the key. The caller's own tags do not. */
   targets: readonly string[];
-  /** For embeddings that are cached per input. */
-  batch?: { keys: string[]; dimensions?: number };
+  /** For a request that is cached per input. */
+  inputs?: { keys: string[]; dimensions?: number };
 }
 
 const LONG_BYTES = 16 * 1024;
@@ -34,15 +31,14 @@ export class Identifier {
   readonly #sha256: Host['sha256'];
   readonly #fingerprint: NonNullable<Host['fingerprint']>;
   /** By the fingerprint of a request as it was written, which is far cheaper to take than its canonical form. */
-  readonly #repeats = new Repeats();
+  readonly #repeats = new Repeats<Identity>();
 
   constructor({ sha256, fingerprint = sha256 }: Hashes) {
     this.#sha256 = sha256;
     this.#fingerprint = fingerprint;
   }
 
-  async identify(call: Call, api: Api, bytes: Uint8Array): Promise<Identity | BypassReason> {
-    const rules = rulesFor(call.provider, api);
+  async identify(call: Call, api: Api, rules: Rules, bytes: Uint8Array): Promise<Identity | BypassReason> {
     const scope = scopeOf(call, rules);
     // For a long body even the survey is worth skipping.
     const isLong = bytes.length >= LONG_BYTES;
@@ -59,15 +55,16 @@ export class Identifier {
       verbatim && spans.length === 0 ? verbatim : await this.#fingerprint(asWritten(scope, bytes, spans));
     let identity = this.#repeats.get(fingerprint);
     if (!identity) {
-      const body = bytes.length === 0 && api === service ? NO_BODY : parseBody(bytes, found);
+      const body = bytes.length === 0 && api.takesAnyBody ? NO_BODY : parseBody(bytes, found);
       if (typeof body === 'string') return body;
-      if (api !== service && !isObject(body.value)) return 'not-json';
+      if (!api.takesAnyBody && !isObject(body.value)) return 'not-json';
       const canonical = canonicalBody(body, rules);
       const form = canonical === undefined ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
       const key = await this.#sha256(`[${scope},${form}]`);
       const traits = api.describe(object(body.value), call.path, call.query);
-      const batch = api === embeddings && canonical !== undefined ? await this.#batch(scope, body, rules) : undefined;
-      identity = { key, traits, targets: targetsOf(call, key, traits), batch };
+      const separate = canonical === undefined ? undefined : api.inputs?.(object(body.value));
+      const inputs = separate && (await this.#keyEach(separate, scope, body, rules));
+      identity = { key, traits, targets: targetsOf(call, key, traits), inputs };
       // A key made of the exact bytes depends on the values that the fingerprint leaves out.
       if (canonical === undefined && spans.length > 0) return identity;
       // Most short requests that come once never come again.
@@ -77,16 +74,11 @@ export class Identifier {
     return identity;
   }
 
-  async #batch(scope: string, body: ParsedBody, rules: Rules): Promise<Identity['batch']> {
-    const fields = object(body.value);
-    const inputs = separateInputs(fields);
-    if (!inputs) return undefined;
-    const parameters = canonicalBody({ ...body, value: { ...fields, input: undefined } }, rules);
+  async #keyEach({ field, items, dimensions }: Inputs, scope: string, body: ParsedBody, rules: Rules) {
+    const parameters = canonicalBody({ ...body, value: { ...object(body.value), [field]: undefined } }, rules);
     const shared = await this.#sha256(`[${scope},"parameters",${parameters}]`);
-    return {
-      keys: await Promise.all(inputs.map((input) => this.#sha256(`["${shared}",${JSON.stringify(input)}]`))),
-      dimensions: Number.isInteger(fields.dimensions) ? (fields.dimensions as number) : undefined,
-    };
+    const keys = await Promise.all(items.map((item) => this.#sha256(`["${shared}",${JSON.stringify(item)}]`)));
+    return { keys, dimensions };
   }
 }
 

@@ -1,19 +1,21 @@
-import { service } from '../apis/service.ts';
-import { type Call, type HeaderList, mediaType } from '../call.ts';
-import { roleOf } from '../upstream/header-rules.ts';
+import type { HeaderList } from '../headers.ts';
+import { mediaType } from '../headers.ts';
 import type { Rules } from './rules.ts';
 
-export function countsInKey(call: Call, name: string): boolean {
-  const role = roleOf(name);
-  const counts = role === 'counts' || (role === 'llm-noise' && call.api === service);
-  return counts && !call.provider.excludeHeaders.includes(name);
+/** What a key holds of a request, besides its body. */
+export interface Envelope {
+  method: string;
+  path: string;
+  query: string;
+  headers: HeaderList;
+  directives: { namespace: string; sample?: number };
 }
 
-export function keyedHeaders(call: Call): HeaderList {
+export function keyedHeaders(headers: HeaderList, rules: Rules): HeaderList {
   const keyed: HeaderList = [];
-  for (const header of call.headers) {
+  for (const header of headers) {
     const name = header[0];
-    if (countsInKey(call, name)) keyed.push(name === 'content-type' ? [name, mediaType(header[1])] : header);
+    if (rules.countsHeader(name)) keyed.push(name === 'content-type' ? [name, mediaType(header[1])] : header);
   }
   return keyed;
 }
@@ -29,8 +31,8 @@ export function sortedQuery(query: string): string[] {
 }
 
 /** All that a key holds besides the body, as two JSON values with a comma between. */
-export function scopeOf(call: Call, rules: Rules): string {
-  const { namespace, sample } = call.directives;
-  const request = [call.method, call.path, sortedQuery(call.query), keyedHeaders(call), namespace, sample ?? null];
+export function scopeOf({ method, path, query, headers, directives }: Envelope, rules: Rules): string {
+  const { namespace, sample = null } = directives;
+  const request = [method, path, sortedQuery(query), keyedHeaders(headers, rules), namespace, sample];
   return `${rules.identity},${JSON.stringify(request)}`;
 }

@@ -1,4 +1,8 @@
+import { LRUCache } from 'lru-cache';
+import type { Traits } from '../apis/api.ts';
 import { toBytes } from '../bytes.ts';
+import { MB } from '../limits.ts';
+import { once } from '../once.ts';
 import type { Rules } from './rules.ts';
 import { strip } from './strip.ts';
 import type { Survey } from './survey.ts';
@@ -8,21 +12,14 @@ const ONE = 0x31;
 /** Holds the usual request, so that it needs no allocation. */
 const scratch = new Uint8Array(256 * 1024);
 
-const exclusions = new WeakMap<Rules, Uint8Array[]>();
-
 /** The names, in UTF-8, that `strip` removes from the top of a body whatever their value. */
-export function topLevelExclusions(rules: Rules): Uint8Array[] {
-  let names = exclusions.get(rules);
-  if (!names) {
-    const candidates = [...rules.names, ...rules.paths.flatMap(([first]) => first ?? [])];
-    const removed: string[] = [];
-    strip(Object.fromEntries(candidates.map((name) => [name, 1])), rules, undefined, removed);
-    // Written with a backslash or a quote, the same bytes would be another name.
-    names = removed.filter((name) => !/["\\]/.test(name)).map(toBytes);
-    exclusions.set(rules, names);
-  }
-  return names;
-}
+export const topLevelExclusions = once((rules: Rules) => {
+  const candidates = [...rules.names, ...rules.paths.flatMap(([first]) => first ?? [])];
+  const removed: string[] = [];
+  strip(Object.fromEntries(candidates.map((name) => [name, 1])), rules, undefined, removed);
+  // Written with a backslash or a quote, the same bytes would be another name.
+  return removed.filter((name) => !/["\\]/.test(name)).map(toBytes);
+});
 
 /**
  * A request as it was written, less the values of its excluded top-level fields: the scope, a line break, then the body
@@ -44,4 +41,32 @@ export function asWritten(scope: string, bytes: Uint8Array, spans: Survey['spans
     size += to - from;
   }
   return buffer.subarray(0, size);
+}
+
+const SEEN_SLOTS = 1 << 14;
+
+/** The identities of recent requests, by fingerprint. */
+export class Repeats<Identity extends { traits: Traits; inputs?: { keys: string[] } }> {
+  readonly #identities = new LRUCache<string, Identity>({
+    maxSize: 4 * MB,
+    sizeCalculation: ({ traits, inputs }) => 640 + 2 * traits.model.length + 100 * (inputs?.keys.length ?? 0),
+  });
+  /** The first digits of recent keys. It costs the garbage collector nothing, unlike a remembered identity. */
+  readonly #seen = new Uint32Array(SEEN_SLOTS);
+
+  get(fingerprint: string): Identity | undefined {
+    return this.#identities.get(fingerprint);
+  }
+
+  set(fingerprint: string, identity: Identity): void {
+    this.#identities.set(fingerprint, identity);
+  }
+
+  /** Notes a key, and tells whether it was probably noted before. */
+  isSecondSight(key: string): boolean {
+    const digits = Number.parseInt(key.slice(0, 8), 16);
+    const wasSeen = this.#seen[digits % SEEN_SLOTS] === digits;
+    this.#seen[digits % SEEN_SLOTS] = digits;
+    return wasSeen;
+  }
 }

@@ -7,15 +7,15 @@ import { drainOnSignal } from './stop-signal.ts';
 
 outliveLogReaders();
 const options: InstanceOptions = JSON.parse(process.argv[2] as string);
-const { cache } = await drainOnSignal(startInstance(loadConfig(process.env), options));
+const { app, host } = await drainOnSignal(startInstance(loadConfig(process.env), options));
 const send = (message: Message) => void process.send?.(message);
 const announcements = new Announcements();
 
-cache.host.announcePurge = () => announcements.announce(send);
+host.announcePurge = () => announcements.announce(send);
 process.on('message', (message: Message) => {
   if (message.type === 'heard') announcements.heard(message.id);
   if (message.type !== 'purged') return;
-  cache.mirror.distrust();
+  app.mirror.distrust();
   send({ type: 'heard', id: message.id });
 });
 send({ type: 'ready' });

@@ -1,8 +1,8 @@
-import { TRUST_MS } from '../cache/mirror.ts';
+import { TRUST_MS } from '../cache/purge/mirror.ts';
+import { Failure } from './failure.ts';
 import type { InstanceOptions } from './instance.ts';
 import { listen } from './listen.ts';
 import { notice } from './request-log.ts';
-import { StartError } from './start-error.ts';
 
 /**
  * A purge is passed round before it returns, since users see all workers as one instance:
@@ -33,7 +33,7 @@ export class Announcements {
 
 /** Runs `count` worker processes on one port, and replaces any that dies. */
 export async function startCluster(count: number, given: InstanceOptions, env: Record<string, string | undefined>) {
-  if (process.platform !== 'linux') throw new StartError('--workers needs Linux, which alone shares a port evenly.');
+  if (process.platform !== 'linux') throw new Failure('--workers needs Linux, which alone shares a port evenly.');
   // Workers share their port with anyone who asks, another Reprise included. This makes sure that it is free.
   const probe = listen(given, () => new Response(null, { status: 503 }));
   const options = { ...given, port: probe.port as number, shared: true };
@@ -84,7 +84,7 @@ export async function startCluster(count: number, given: InstanceOptions, env: R
 
   if ((await Promise.all(Array.from({ length: count }, spawn))).includes(false)) {
     await drain();
-    throw new StartError('A worker did not start.');
+    throw new Failure('A worker did not start.');
   }
   return { port: options.port, drain };
 }

@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, StartError } from './start-error.ts';
+import { codeOf, Failure } from './failure.ts';
 
 export const DEFAULT_DATA_FOLDER = '.reprise';
 
@@ -18,7 +18,7 @@ export function prepareDataFolder(folder: string): void {
 }
 
 export const unwritable = (folder: string, error: unknown) =>
-  new StartError(`Cannot write to the data folder ${folder} (${codeOf(error)}). Choose another with --data.`);
+  new Failure(`Cannot write to the data folder ${folder} (${codeOf(error)}). Choose another with --data.`);
 
 export function savedAdminToken(folder: string): string | undefined {
   const file = adminTokenFile(folder);

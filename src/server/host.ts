@@ -1,42 +1,22 @@
+import { createCipheriv, randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
-import type { Store } from '../store/store.ts';
-import type { Network } from '../upstream/forward.ts';
-import { proxyFor } from './direct.ts';
-import { fingerprint } from './fingerprint.ts';
+import { bunNetwork } from './network.ts';
 import { nextTurn } from './turns.ts';
-
-/** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
-const MAX_SILENCE_MS = 60 * 60_000;
-
-export const bunNetwork: Network = {
-  async fetch(url, init) {
-    (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
-    (init as BunFetchRequestInit).proxy = proxyFor(url);
-    // Bun would send these again if a reused connection broke, though the first may have been carried out.
-    if (init.method === 'PUT' || init.method === 'DELETE') init.keepalive = false;
-    const response = await fetch(url, init);
-    // Replies go on in step too: see `inStep`.
-    await nextTurn();
-    return response;
-  },
-  decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
-};
 
 export interface BunHost extends Host {
   /** Resolves when no background work is left. */
   idle(): Promise<void>;
 }
 
-export function bunHost(store: Store, log: Host['log']): BunHost {
+export function bunHost(log: Host['log']): BunHost {
   let pending = 0;
   let onIdle: (() => void) | undefined;
   const finished = () => {
     if (--pending === 0) onIdle?.();
   };
   return {
-    store,
     sha256: (data) => Bun.SHA256.hash(data, 'hex'),
     fingerprint,
     crc32,
@@ -60,4 +40,21 @@ export function bunHost(store: Store, log: Host['log']): BunHost {
     memoryBytes: 64 * MB,
     bufferBytes: 512 * MB,
   };
+}
+
+/** Below this, SHA-256 is the quicker. */
+const LONG_BYTES = 2048;
+
+const secret = randomBytes(16);
+const nonce = new Uint8Array(12);
+
+/**
+ * For long input this is GMAC, which is over ten times as fast as SHA-256. The secret and the tags never leave the
+ * process, so nobody can aim at a collision, and one by chance has odds below 2^-100. That is also why one nonce will do.
+ */
+function fingerprint(bytes: Uint8Array): string {
+  if (bytes.length < LONG_BYTES) return Bun.SHA256.hash(bytes, 'base64');
+  const mac = createCipheriv('aes-128-gcm', secret, nonce).setAAD(bytes);
+  mac.final();
+  return mac.getAuthTag().toString('base64');
 }

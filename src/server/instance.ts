@@ -1,7 +1,8 @@
-import type { Cache } from '../cache/cache.ts';
+import type { App } from '../app.ts';
+import { createApp } from '../app.ts';
 import type { Config } from '../config/config.ts';
-import { createApp } from '../http/app.ts';
-import { Insight } from '../insight/insight.ts';
+import type { Host } from '../host.ts';
+import { Prices } from '../stats/prices.ts';
 import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
 import { openStore } from './open-store.ts';
@@ -10,6 +11,8 @@ import { inStep } from './turns.ts';
 
 /** Inside the 30 s that Kubernetes allows by default. */
 const DRAIN_MS = 25_000;
+/** For the requests that are cut to be logged and counted. */
+const CUT_OFF_MS = 250;
 
 export interface InstanceOptions extends Listening {
   data: string;
@@ -17,30 +20,35 @@ export interface InstanceOptions extends Listening {
 }
 
 export interface Instance {
-  cache: Cache;
+  app: App;
+  host: Host;
   port: number;
-  /** Stops listening, then finishes open requests, pending writes and counts, for `DRAIN_MS` at most. */
+  /** Stops listening, then finishes open requests, pending writes and counts. What outlasts `DRAIN_MS` is cut. */
   drain(): Promise<void>;
+}
+
+let prices: Promise<Prices> | undefined;
+
+/** The table is a megabyte of code, so it is loaded on first use and not at start-up. */
+function loadPrices(): Promise<Prices> {
+  prices ??= import('@pydantic/genai-prices').then((table) => new Prices(table));
+  return prices;
 }
 
 /** One process's cache, listening. */
 export async function startInstance(config: Config, options: InstanceOptions): Promise<Instance> {
   const { store, ledger, subscribe, close } = await openStore(config, options.data);
-  const host = bunHost(store, notice);
+  const host = bunHost(notice);
   host.gathersWrites = config.store.kind !== 'upstash';
-  const insight = new Insight(config, host, {
-    ledger,
-    configFile: 'reprise.toml',
-    alsoReport: requestLog(options.log),
-  });
-  const { cache, recorder } = insight;
-  const { mirror, report } = cache;
+  const alsoReport = requestLog(options.log);
+  const app = createApp(config, host, { store, ledger, configFile: 'reprise.toml', loadPrices, alsoReport });
+  const { mirror, lookup, counters, report } = app;
   subscribe?.({
     purged(generation) {
       if (generation === mirror.position.generation) return;
       mirror.distrust();
       // Read now, though no request may need it: having seen the purge, this server can tell if Redis forgets it.
-      void cache.reads.checkGeneration();
+      void lookup.checkGeneration();
     },
     subscribed(subscribed) {
       // A purge may have been missed, so the log is read before memory is used again.
@@ -48,18 +56,23 @@ export async function startInstance(config: Config, options: InstanceOptions): P
       report({ type: 'subscription', subscribed });
     },
   });
-  const app = createApp(cache, insight);
   const server = listen(
     options,
     inStep((request) => app.fetch(request)),
   );
+  // Bun closes a connection that has been idle for this many seconds, rounded up to four.
+  host.disconnect = (request) => server.timeout(request, 1);
   return {
-    cache,
+    app,
+    host,
     port: server.port as number,
     async drain() {
-      recorder.stopTimer();
-      const finished = server.stop().then(host.idle);
-      await Promise.race([finished.then(() => recorder.flush('insist')), Bun.sleep(DRAIN_MS)]);
+      counters.stopTimer();
+      await Promise.race([server.stop().then(host.idle), Bun.sleep(DRAIN_MS)]);
+      host.isStopping = true;
+      await server.stop(true);
+      await Promise.race([host.idle(), Bun.sleep(CUT_OFF_MS)]);
+      await counters.flush('insist');
       close?.();
     },
   };

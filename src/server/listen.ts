@@ -1,7 +1,7 @@
-import { Fault } from '../fault.ts';
-import { errorResponse, toFault } from '../http/errors.ts';
+import { Fault, toFault } from '../fault.ts';
+import { errorResponse } from '../http/errors.ts';
+import { codeOf, Failure } from './failure.ts';
 import { notice } from './request-log.ts';
-import { codeOf, StartError } from './start-error.ts';
 
 export interface Address {
   host: string;
@@ -36,8 +36,8 @@ export function listen(options: Listening, answer: (request: Request) => Respons
     });
   } catch (error) {
     const code = codeOf(error);
-    if (code === 'EADDRINUSE') throw new StartError(`Port ${port} on ${host} is in use. Choose another with --port.`);
-    throw new StartError(`Cannot listen on ${host}, port ${port} (${code}). Check --host and --port.`);
+    if (code === 'EADDRINUSE') throw new Failure(`Port ${port} on ${host} is in use. Choose another with --port.`);
+    throw new Failure(`Cannot listen on ${host}, port ${port} (${code}). Check --host and --port.`);
   }
 }
 

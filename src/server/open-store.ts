@@ -7,7 +7,7 @@ import { UpstashTransport } from '../store/redis/upstash.ts';
 import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { Store } from '../store/store.ts';
-import { bunNetwork } from './host.ts';
+import { bunNetwork } from './network.ts';
 import type { PurgeListener } from './redis-tcp.ts';
 import { openSqlite } from './sqlite-file.ts';
 

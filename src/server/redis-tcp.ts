@@ -1,8 +1,7 @@
 import { createClient, RESP_TYPES } from '@redis/client';
 import type { Bytes } from '../bytes.ts';
+import type { Argument, Transport } from '../store/redis/script.ts';
 import { PURGE_CHANNEL } from '../store/redis/scripts.ts';
-import type { Transport } from '../store/redis/transport.ts';
-import type { Write } from '../store/store.ts';
 
 /** How long a start waits for the first connection. Without it, the first requests would miss for no reason. */
 const FIRST_CONNECTION_MS = 300;
@@ -49,21 +48,16 @@ export class TcpTransport implements Transport {
     this.#client.destroy();
   }
 
-  bytes(command: string[]): Promise<Bytes> {
-    return this.#send(command, AS_BYTES);
+  bytes(command: Argument[]): Promise<Bytes> {
+    const asBuffer = ({ buffer, byteOffset, length }: Bytes) => Buffer.from(buffer, byteOffset, length);
+    return this.#send(
+      command.map((argument) => (typeof argument === 'string' ? argument : asBuffer(argument))),
+      AS_BYTES,
+    );
   }
 
   text(command: string[]): Promise<unknown> {
     return this.#send(command);
-  }
-
-  async set(writes: readonly Write[]): Promise<void> {
-    await Promise.all(
-      writes.map(({ key, value, ttlMs }) => {
-        const bytes = Buffer.from(value.buffer, value.byteOffset, value.length);
-        return this.#send(['SET', key, bytes, 'PX', String(Math.ceil(ttlMs))]);
-      }),
-    );
   }
 
   #send<T>(command: (string | Buffer)[], options?: typeof AS_BYTES): Promise<T> {

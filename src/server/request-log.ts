@@ -11,15 +11,22 @@ const COLOURS = { HIT: 'green', PARTIAL: 'cyan', MISS: 'yellow', BYPASS: 'gray' 
 const shownModel = ({ model }: RequestEvent) => (/^[\w./:@-]{0,80}$/.test(model) ? model : '?');
 
 function tidyLine(event: RequestEvent): string {
-  const { cache, status, ms, method, provider, api, detail, member } = event;
+  const { call, cache, status, ending, ms, detail } = event;
+  const { method, provider, api, member } = call;
   const time = new Date().toTimeString().slice(0, 8);
-  const what = [method, provider, api, shownModel(event), detail && `(${detail})`, member && `for ${member}`];
-  const outcome = styleText(COLOURS[cache], cache.padEnd(7));
-  return `${time}  ${outcome} ${status} ${`${ms} ms`.padStart(9)}  ${what.filter(Boolean).join(' ')}`;
+  const what = [method, provider.name, api?.name ?? 'other', shownModel(event), detail && `(${detail})`];
+  const more = [member && `for ${member}`, ending === 'left' && 'caller left'];
+  const outcome = `${styleText(COLOURS[cache], cache.padEnd(7))} ${ending === 'cut' ? 'cut' : status}`;
+  return `${time}  ${outcome} ${`${ms} ms`.padStart(9)}  ${[...what, ...more].filter(Boolean).join(' ')}`;
 }
 
 function jsonLine(event: RequestEvent): string {
-  return JSON.stringify({ time: new Date().toISOString(), ...event, model: shownModel(event) });
+  const { type, call, status, cache, detail, ending, ms } = event;
+  const { method, provider, api, member } = call;
+  const request = { provider: provider.name, api: api?.name ?? 'other', model: shownModel(event), method, member };
+  // The status line of a reply that was cut promised what did not come.
+  const reply = { status: ending === 'cut' ? null : status, ending, cache, detail, ms };
+  return JSON.stringify({ time: new Date().toISOString(), type, ...request, ...reply });
 }
 
 /** Whoever reads the log may go away. That must not end the server. */

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import { type Config, loadConfig } from '../config/config.ts';
-import { baseUrls } from '../http/base-urls.ts';
+import { baseUrls, type Config, loadConfig } from '../config/config.ts';
 import { VERSION } from '../version.ts';
 import { startCluster } from './cluster.ts';
 import { readSettings } from './config-file.ts';

@@ -2,11 +2,11 @@ import { Database } from 'bun:sqlite';
 import { existsSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from '../limits.ts';
+import type { Sql, SqlValue } from '../store/sqlite/schema.ts';
 import { createSchema } from '../store/sqlite/schema.ts';
-import type { Sql, SqlValue } from '../store/sqlite/sql.ts';
 import { newLogId } from '../store/store.ts';
 import { prepareDataFolder, unwritable } from './data-folder.ts';
-import { codeOf, StartError } from './start-error.ts';
+import { codeOf, Failure } from './failure.ts';
 
 /** A check reads the whole file. A larger one is checked only after a query has met damage, so that starts stay quick. */
 const CHECKED_UP_TO_BYTES = 64 * MB;
@@ -74,7 +74,7 @@ function isSound(folder: string): boolean {
   } catch (error) {
     if (isDamage(error)) return false;
     if (/^SQLITE_(CANTOPEN|READONLY|PERM|IOERR|FULL)/.test(codeOf(error))) throw unwritable(folder, error);
-    throw new StartError(`Cannot use ${file}: ${(error as Error).message}. Choose another folder with --data.`);
+    throw new Failure(`Cannot use ${file}: ${(error as Error).message}. Choose another folder with --data.`);
   } finally {
     sql?.close();
   }

@@ -1,5 +1,5 @@
+import type { Cost } from '../apis/api.ts';
 import { type Bytes, concat, toBytes, toText } from '../bytes.ts';
-import type { Cost } from '../events.ts';
 import type { Checksum } from '../host.ts';
 import { fromTextForm, isNewerFormat, NEWLINE, readStamp, type Stamp, stampLine } from './stamp.ts';
 

@@ -2,7 +2,7 @@
 export type Counts = Record<string, number>;
 
 /** Counts to add to one row. A row's name holds no line break. */
-export interface Posting {
+export interface CounterDelta {
   row: string;
   counts: Counts;
   /** The row is a slot in a ring: a later period empties it first, and an earlier one is dropped. */
@@ -11,11 +11,11 @@ export interface Posting {
   place?: { quota: string; limit: number; otherwise: string };
 }
 
-export interface Batch {
+export interface CounterBatch {
   /** A writer sends its next batch only when the last is confirmed, so a number already seen marks a repeat. */
   writer: string;
   sequence: number;
-  postings: Posting[];
+  deltas: CounterDelta[];
   /** One line of text each, oldest first. */
   samples: string[];
 }
@@ -25,7 +25,7 @@ export type Rows = Map<string, Counts>;
 /** Where all instances add up their counts. Each method is atomic and one round trip. */
 export interface Ledger {
   /** Applies a batch once, however often it is sent. */
-  add(batch: Batch): Promise<void>;
+  add(batch: CounterBatch): Promise<void>;
   rows(): Promise<Rows>;
   /** The last `MAX_SAMPLES`, oldest first. */
   samples(): Promise<string[]>;
@@ -42,8 +42,8 @@ export function addCounts(to: Counts, counts: Counts): Counts {
   return to;
 }
 
-/** Applies a posting to rows that hold at least those it names and `QUOTAS_ROW`. */
-export function post(rows: Rows, { row, counts, period, place }: Posting): void {
+/** Applies a delta to rows that hold at least those it names and `QUOTAS_ROW`. */
+export function post(rows: Rows, { row, counts, period, place }: CounterDelta): void {
   if (place && !rows.has(row)) {
     if ((rows.get(QUOTAS_ROW)?.[place.quota] ?? 0) >= place.limit) row = place.otherwise;
     else post(rows, { row: QUOTAS_ROW, counts: { [place.quota]: 1 } });

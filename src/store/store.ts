@@ -9,14 +9,14 @@ export interface Position {
   generation: number;
 }
 
-/** The log's head, and what a reader has missed. */
-export interface News extends Position {
+/** The log's end, and what a reader has missed. */
+export interface LogUpdate extends Position {
   /** `purged` is complete for the generations after this one. */
   from: number;
   purged: [target: string, generation: number][];
 }
 
-export interface Lookup {
+export interface KeyQuery {
   key: string;
   /** The reader's targets. A value is dead if one of them, or one of its own, was purged after its stamp. */
   targets: readonly string[];
@@ -47,14 +47,15 @@ export interface Sweep {
  * the lease, and a purge voids it, at no further cost.
  */
 export interface Store {
-  /** Answers a leading part of `lookups`, at least one, that fits `READ_BYTES`. With none it only brings news. */
-  read(lookups: readonly Lookup[], known: Position): Promise<{ news: News; slots: Slot[] }>;
+  /** Answers a leading part of `queries`, at least one, that fits `READ_BYTES`. With none it only brings the update. */
+  read(queries: readonly KeyQuery[], known: Position): Promise<{ update: LogUpdate; slots: Slot[] }>;
+  /** Leaves in place an entry of a later generation: its provider call began later, whichever call ended first. */
   write(writes: readonly Write[]): Promise<void>;
   remove(key: string): Promise<void>;
   /** Keeps a lease for `ms` more, or ends it if that is 0. Does nothing unless `owner` still holds it. */
   extendLease(key: string, owner: string, ms: number): Promise<void>;
   /** Records the targets at a new generation, deletes the keys among them, and forgets records past `retainMs`. */
-  purge(targets: readonly string[], known: Position, retainMs: number): Promise<News>;
+  purge(targets: readonly string[], known: Position, retainMs: number): Promise<LogUpdate>;
   /** One bounded step of deleting the entries that purges have killed. */
   sweep(cursor: string | undefined, known: Position): Promise<Sweep>;
 }
@@ -64,12 +65,22 @@ export const READ_BYTES = 7 * MB;
 export const FIRST_LEASE_MS = 5000;
 /** Past this many records, the oldest fold into a purge of everything older than they are. */
 export const MAX_LOG_RECORDS = 120_000;
-/** A reader that has missed more records is told only where the head is, and checks its memory again. */
-export const MAX_NEWS = 1000;
+/** A reader that has missed more records is told only where the end is, and checks its memory again. */
+export const MAX_UPDATE_RECORDS = 1000;
 export const SWEEP_STEP = 1000;
 
 /** An owner token begins with its instance's id. An instance may take over its own lease: flights keep order there. */
 export const INSTANCE_ID_LENGTH = 8;
 export const sameInstance = (a: string, b: string) => a.slice(0, INSTANCE_ID_LENGTH) === b.slice(0, INSTANCE_ID_LENGTH);
+
+/** Gives one instance's owner tokens. Its id is drawn on first use, since workerd allows no randomness at start-up. */
+export function ownerTokens(): () => string {
+  let instanceId: string | undefined;
+  let count = 0;
+  return () => {
+    instanceId ??= crypto.randomUUID().slice(0, INSTANCE_ID_LENGTH);
+    return `${instanceId}-${(count++).toString(36)}`;
+  };
+}
 
 export const newLogId = () => String(1 + Math.floor(Math.random() * 2 ** 46));

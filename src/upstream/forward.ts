@@ -1,12 +1,11 @@
-import type { Bytes } from '../bytes.ts';
-import { type Call, headerOf } from '../call.ts';
+import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
+import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
+import type { Body } from '../streams.ts';
+import { toStream } from '../streams.ts';
 import { relayedHeaders } from './reply-headers.ts';
-import { resume } from './streams.ts';
-
-export type Body = Bytes | ReadableStream<Uint8Array> | null;
 
 export type Network = Pick<Host, 'fetch' | 'decodes'>;
 
@@ -24,12 +23,14 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
   const { provider, path, query } = call;
   const headers = [...call.headers];
   headers.push(['accept-encoding', headerOf(headers, 'range') ? 'identity' : 'gzip, br']);
-  if (body instanceof ReadableStream && call.length !== undefined) headers.push(['content-length', `${call.length}`]);
+  const isWhole = !body || body instanceof Uint8Array;
+  if (!isWhole && call.length !== undefined) headers.push(['content-length', `${call.length}`]);
+  const sent = call.method === 'GET' ? null : isWhole || !('read' in body) ? body : toStream(body);
 
   let response: Response;
   try {
     const url = `${provider.baseUrl}${path}${query && `?${query}`}`;
-    response = await host.fetch(url, { method: call.method, headers, body, signal, redirect: 'manual' });
+    response = await host.fetch(url, { method: call.method, headers, body: sent, signal, redirect: 'manual' });
   } catch (error) {
     throw unreachable(call, error);
   }
@@ -44,9 +45,6 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
 
 /** A `Response` with one of these statuses may not be given a body, even an empty one. */
 export const hasNoBody = ({ status }: { status: number }) => status === 204 || status === 205 || status === 304;
-
-/** The reply's body, to pass on as it comes. */
-export const relayedBody = ({ response }: ProviderReply) => response.body && resume([], response.body.getReader());
 
 /** A runtime's own message may quote the URL, and a URL may hold a key, so only the error's code is told. */
 export function unreachable(call: Call, error: unknown): Fault {

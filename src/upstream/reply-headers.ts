@@ -1,15 +1,10 @@
 /** The only headers an entry keeps: never cookies, rate limits or anything about the account. */
 const REPLAYED = ['content-type', 'content-language', 'content-disposition'];
-/** A client that pages would stop at the first page if a hit lacked these. */
-const DESCRIBES_RESOURCE = /^(etag|last-modified|link|content-range|(.*-)?(pages?|pagination|total|cursor)(-.*)?)$/;
-const DESCRIBES_ACCOUNT = /rate-?limit|quota|usage|balance|credit/;
 
-export function replayedHeaders(headers: Headers, forService: boolean): Record<string, string> {
+/** @param also the headers to keep besides. */
+export function replayedHeaders(headers: Headers, also?: (name: string) => boolean): Record<string, string> {
   const kept: Record<string, string> = {};
-  const more = forService
-    ? [...headers.keys()].filter((name) => DESCRIBES_RESOURCE.test(name) && !DESCRIBES_ACCOUNT.test(name))
-    : [];
-  for (const name of [...REPLAYED, ...more]) {
+  for (const name of also ? [...REPLAYED, ...headers.keys().filter(also)] : REPLAYED) {
     const value = headers.get(name);
     if (value !== null) kept[name] = value;
   }

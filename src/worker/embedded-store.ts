@@ -1,11 +1,11 @@
 import { DurableObject } from 'cloudflare:workers';
 import { loadConfig } from '../config/config.ts';
 import type { Environment } from '../config/environment.ts';
-import type { Batch, Ledger } from '../store/ledger.ts';
-import type { Sql } from '../store/sqlite/sql.ts';
+import type { CounterBatch, Ledger } from '../store/ledger.ts';
+import type { Sql } from '../store/sqlite/schema.ts';
 import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
-import type { Lookup, Position, Store, Write } from '../store/store.ts';
+import type { KeyQuery, Position, Store, Write } from '../store/store.ts';
 
 /** Each alarm is billed as a request, so expired entries are left to gather this long. They are never served. */
 const CLEAN_UP_EVERY_MS = 10_000;
@@ -32,8 +32,8 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store, 
     this.#ledger = new SqliteLedger(durableSql(state.storage), Date.now);
   }
 
-  read(lookups: readonly Lookup[], known: Position) {
-    return this.#store.read(lookups, known);
+  read(queries: readonly KeyQuery[], known: Position) {
+    return this.#store.read(queries, known);
   }
 
   async write(writes: readonly Write[]) {
@@ -57,7 +57,7 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store, 
     return this.#store.sweep(cursor, known);
   }
 
-  add(batch: Batch) {
+  add(batch: CounterBatch) {
     return this.#ledger.add(batch);
   }
 
@@ -87,7 +87,7 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store, 
 export function embeddedStore(namespace: DurableObjectNamespace<EmbeddedStore>): Store {
   const stub = () => namespace.getByName('store') as unknown as Store;
   return {
-    read: (lookups, known) => stub().read(lookups, known),
+    read: (queries, known) => stub().read(queries, known),
     write: (writes) => stub().write(writes),
     remove: (key) => stub().remove(key),
     extendLease: (key, owner, ms) => stub().extendLease(key, owner, ms),

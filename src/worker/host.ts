@@ -3,14 +3,18 @@ import { crc32 } from 'node:zlib';
 import { toBytes } from '../bytes.ts';
 import type { Config } from '../config/config.ts';
 import type { Environment } from '../config/environment.ts';
-import { ConfigMistake } from '../config/mistake.ts';
+import { ConfigMistake } from '../config/validation.ts';
+import type { HeaderList } from '../headers.ts';
+import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
+import { GATHERED_BYTES } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Ledger } from '../store/ledger.ts';
 import { RedisLedger } from '../store/redis/redis-ledger.ts';
 import { RedisStore } from '../store/redis/redis-store.ts';
 import { UpstashTransport } from '../store/redis/upstash.ts';
 import type { Store } from '../store/store.ts';
+import type { ByteStream } from '../streams.ts';
 import { type EmbeddedStore, embeddedLedger, embeddedStore } from './embedded-store.ts';
 
 export interface Bindings extends Environment {
@@ -35,15 +39,59 @@ export function openStore({ store, upstashTextOnly }: Config, env: Bindings): { 
   }
 }
 
-export function workerHost(store: Store): Host {
+/** workerd states the length of a body only if its stream knows it. */
+const sendWithLength: Host['fetch'] = (url, init) => {
+  const length = init.body instanceof ReadableStream && headerOf(init.headers as HeaderList, 'content-length');
+  if (length) init.body = (init.body as ByteStream).pipeThrough(new FixedLengthStream(Number(length)));
+  return fetch(url, init);
+};
+
+const pipe: Host['pipe'] = (source, ended) => {
+  const { readable, writable } = new IdentityTransformStream();
+  const close = async () => {
+    await ended(true);
+    await writable.close();
+  };
+  const abort = async () => {
+    // If it was the caller that went, its request's signal says so a moment later.
+    await scheduler.wait(0);
+    await ended(false);
+    await writable.abort();
+  };
+  waitUntil(
+    source
+      .pipeTo(writable, { preventClose: true, preventAbort: true })
+      .then(close, abort)
+      .catch(() => {}),
+  );
+  return readable;
+};
+
+/** A read that asked for a least size would hold back the other branch until it had that much. */
+const tee: Host['tee'] = (source) => {
+  const [piped, copy] = source.tee();
+  const reader = copy.getReader({ mode: 'byob' });
+  let buffer = new ArrayBuffer(GATHERED_BYTES);
+  const read = async () => {
+    const { done, value } = await reader.read(new Uint8Array(buffer));
+    if (done) return {};
+    buffer = value.buffer as ArrayBuffer;
+    return { value };
+  };
+  return [piped, { read, cancel: () => reader.cancel() }];
+};
+
+export function workerHost(): Host {
   return {
-    store,
     async sha256(data) {
       const digest = await crypto.subtle.digest('SHA-256', typeof data === 'string' ? toBytes(data) : data);
       return new Uint8Array(digest).toHex();
     },
     crc32,
-    fetch: send,
+    fetch: sendWithLength,
+    pipe,
+    tee,
+    missesDisconnects: true,
     decodes: ['gzip', 'br'],
     now: Date.now,
     after(ms, action) {

@@ -1,28 +1,28 @@
-import type { Hono } from 'hono';
+import { env } from 'cloudflare:workers';
+import * as priceTable from '@pydantic/genai-prices';
+import { createApp } from '../app.ts';
 import { loadConfig } from '../config/config.ts';
-import { createApp } from '../http/app.ts';
-import { errorResponse, toFault } from '../http/errors.ts';
-import { Insight } from '../insight/insight.ts';
+import { toFault } from '../fault.ts';
+import { errorResponse } from '../http/errors.ts';
+import { Prices } from '../stats/prices.ts';
 import { type Bindings, openStore, workerHost } from './host.ts';
 
 export { EmbeddedStore } from './embedded-store.ts';
 
-let app: Hono | undefined;
+// All that can be done at start-up is, since no request's CPU time pays for it there.
+const prices = new Prices(priceTable);
 
-function start(env: Bindings): Hono {
-  const config = loadConfig(env);
-  const { store, ledger } = openStore(config, env);
-  const insight = new Insight(config, workerHost(store), { ledger, configFile: 'wrangler.toml' });
-  return createApp(insight.cache, insight);
+function start(): (request: Request) => Response | Promise<Response> {
+  try {
+    const config = loadConfig(env as Bindings);
+    for (const provider of config.providers.values()) prices.lists(provider, 'any-model', 0);
+    const options = { ...openStore(config, env as Bindings), loadPrices: async () => prices };
+    return createApp(config, workerHost(), { ...options, configFile: 'wrangler.toml' }).fetch;
+  } catch (error) {
+    return () => errorResponse(toFault(error, console.log));
+  }
 }
 
-export default {
-  fetch(request, env) {
-    try {
-      app ??= start(env);
-    } catch (error) {
-      return errorResponse(toFault(error, console.log));
-    }
-    return app.fetch(request);
-  },
-} satisfies ExportedHandler<Bindings>;
+const answer = start();
+
+export default { fetch: (request) => answer(request) } satisfies ExportedHandler;

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { decodeEntry, encodeEntry } from '../../src/store/entry.ts';
-import { MAX_LOG_RECORDS, MAX_NEWS } from '../../src/store/store.ts';
+import { MAX_LOG_RECORDS, MAX_UPDATE_RECORDS } from '../../src/store/store.ts';
 import { EVERY_STORE } from './stores.ts';
 
 const MB = 1 << 20;
@@ -20,7 +20,7 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
   afterAll(() => stop());
 
   async function head() {
-    const { log, generation } = (await store.read([], NOWHERE)).news;
+    const { log, generation } = (await store.read([], NOWHERE)).update;
     return { log, generation };
   }
   const look = async (key, { targets = ['all'], owner } = {}) =>
@@ -60,9 +60,9 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
     const writes = Array.from({ length: 300 }, () => entryWrite(position, { body: randomBytes(30_000) }));
     for (const half of [writes.slice(0, 150), writes.slice(150)])
       await store.write(half.map(({ body, ...rest }) => rest));
-    const lookups = [{ key: newKey() }, ...writes].map(({ key }) => ({ key, targets: ['all'] }));
-    const first = (await store.read(lookups, position)).slots;
-    const rest = (await store.read(lookups.slice(first.length), position)).slots;
+    const queries = [{ key: newKey() }, ...writes].map(({ key }) => ({ key, targets: ['all'] }));
+    const first = (await store.read(queries, position)).slots;
+    const rest = (await store.read(queries.slice(first.length), position)).slots;
     const [absent, ...slots] = [...first, ...rest];
     expect([absent, rest.length > 0, slots.length]).toEqual([{ state: 'absent' }, true, 300]);
     expect(writes.every(({ key, body }, index) => bodyIn(key, slots[index]).equals(body))).toBe(true);
@@ -111,6 +111,16 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
     expect(await stateOf(tagged, { owner: 'aaaaaaaa-1' })).toBe('leased');
   });
 
+  test('keeps an entry of a later generation, but not a lease of one', async () => {
+    const [earlier, leased] = [await head(), newKey()];
+    await purge(['tag:unrelated']);
+    const key = await put({ body: Buffer.from('later') });
+    await look(leased, { owner: 'aaaaaaaa-1' });
+    await put({ key, position: earlier });
+    await put({ key: leased, position: earlier });
+    expect([bodyIn(key, await look(key)).toString(), await stateOf(leased)]).toEqual(['later', 'value']);
+  });
+
   test('a stamp from another log, or from a generation still to come, is void', async () => {
     const { log, generation } = await head();
     expect(await stateOf(await put({ position: { log: '7', generation } }))).toBe('absent');
@@ -120,20 +130,20 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
   test('tells a reader what it missed, unless that is too much', async () => {
     const known = await head();
     const { generation } = await purge(['tag:y']);
-    expect((await store.read([], known)).news).toEqual({
+    expect((await store.read([], known)).update).toEqual({
       log: known.log,
       generation,
       from: known.generation,
       purged: [['tag:y', generation]],
     });
-    const many = await purge(names('many', MAX_NEWS), known);
+    const many = await purge(names('many', MAX_UPDATE_RECORDS), known);
     expect(many).toMatchObject({ from: many.generation, purged: [] });
   });
 
   test('a log that has fallen behind a reader starts again, voiding its entries', async () => {
     const key = await put();
     const { log, generation } = await head();
-    expect((await store.read([], { log, generation: generation + 1 })).news.log).not.toBe(log);
+    expect((await store.read([], { log, generation: generation + 1 })).update.log).not.toBe(log);
     expect(await stateOf(key)).toBe('absent');
   });
 

@@ -40,6 +40,8 @@ export const purge = (targets) => ({
   body: targets,
 });
 
+export const STATS = { path: '/_admin/stats', headers: { authorization: `Bearer ${ADMIN_TOKEN}` } };
+
 export const HEALTH = { path: '/healthz' };
 
 export const ONLY_IF_CACHED = { 'cache-control': 'only-if-cached' };

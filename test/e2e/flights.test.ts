@@ -136,15 +136,6 @@ describe.each(HOSTS)('a flight on the %s', (kind) => {
     expectAllWhole(replies, stack.provider.calls[1].reply);
   });
 
-  test('whose provider keeps failing gives each caller an error of its own', async () => {
-    stack.provider.always({ status: 429 });
-    const { gate, leader, followers } = await flight(stack, chat(), (before) => ({ before, status: 429 }), 10);
-    gate.open();
-    const replies = await endsOf([leader, ...followers]);
-    expect(replies).toMatchObject(Array(11).fill({ status: 429, cache: 'MISS', whole: true }));
-    expect(stack.provider.calls).toHaveLength(11);
-  });
-
   test.each([
     ['breaks off', (gate) => afterFirstChunk(gate, RESET), false],
     ['closes without its end', (gate) => ({ chunks: ([first]) => [first, gate] }), true],

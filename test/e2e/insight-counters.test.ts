@@ -53,6 +53,7 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
     bypasses: 2,
     hitRate: 0.5,
     stored: 4,
+    cut: 0,
     bypassReasons: { live: 1, 'uncached-path': 1 },
     notStoredReasons: { 'error-status': 1 },
     saved: {

@@ -1,4 +1,5 @@
 // Where Bun's defaults would be wrong for a proxy, and the limits that the server sets itself.
+
 import { randomBytes } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { begin, send } from '../support/client.ts';
 import { Gate } from '../support/gate.ts';
-import { afterFirstChunk, chat, HEALTH, MB, post, unique } from './calls.ts';
+import { afterFirstChunk, chat, HEALTH, MB, post, STATS, unique } from './calls.ts';
 import { endsOf, expectError, statusOf, warm } from './expectations.ts';
 import { NO_MEMORY, ownStack } from './stack.ts';
 
@@ -68,11 +69,13 @@ test('the SQLite store stays near sqlite-max-mb, and keeps taking new entries', 
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(16 * MB);
 });
 
-test('after SIGTERM, a stream that never ends is aborted at the bound and the server exits', async () => {
-  const { host, provider } = await ownStack('server');
+test('after SIGTERM, a stream that never ends is aborted at the bound, logged and counted as cut', async () => {
+  const { host, provider } = await ownStack('server', { args: ['--log', 'tidy'] });
   provider.next(afterFirstChunk(new Gate()));
   const caller = begin(host, chat({ stream: true }));
   await caller.head;
-  expect((await host.terminate()).signal).toBeNull();
+  expect(await host.terminate()).toMatchObject({ signal: null, stdout: expect.stringMatching(/MISS +cut /) });
   expect(await caller.ended).toMatchObject({ status: 200, whole: false });
+  await host.restart();
+  expect((await send(host, STATS)).json.totals).toMatchObject({ requests: 1, cut: 1 });
 });

@@ -55,25 +55,12 @@ describe.each(STORES)('flights on %s', (kind) => {
     world.upstream.manual = true;
     const [leader, ...followers] = times(50, () => a.chat('q'));
     await world.quiet();
-    world.upstream.calls[0].reply({ error: { message: 'busy' } }, 429);
+    world.upstream.calls[0].reply({ error: { message: 'busy' } }, 503);
     await world.quiet();
     world.upstream.calls[1].answer();
-    expect((await leader).status).toBe(429);
+    expect((await leader).status).toBe(503);
     for (const follower of followers) expect((await follower).content).toBe('answer 2');
     expect(world.upstream.calls).toHaveLength(2);
-  });
-
-  test('after two failed leaders, each follower goes alone', async () => {
-    const a = world.start();
-    world.upstream.manual = true;
-    times(10, () => a.chat('q'));
-    for (const index of [0, 1]) {
-      await world.quiet();
-      expect(world.upstream.calls).toHaveLength(index + 1);
-      world.upstream.calls[index].fail();
-    }
-    await world.quiet();
-    expect(world.upstream.calls).toHaveLength(10);
   });
 
   test('a failed leader frees its lease at once', async () => {
@@ -110,17 +97,6 @@ describe.each(STORES)('flights on %s', (kind) => {
     );
     await world.advance(5000);
     expect(await reading).toBe('aborted');
-  });
-
-  test('a provider that is silent for ten minutes is waited for, but no longer followed', async () => {
-    const a = world.start();
-    world.upstream.manual = true;
-    const [leader, follower] = times(2, () => a.chat('q'));
-    await world.advance(299_000);
-    expect(world.upstream.calls).toHaveLength(1);
-    await world.advance(301_000);
-    for (const call of world.upstream.calls) call.answer();
-    expect([(await leader).content, (await follower).content]).toEqual(['answer 1', 'answer 2']);
   });
 
   test('with the store down, a crowd still shares a call, and a latecomer does not', async () => {

@@ -1,9 +1,11 @@
 // The core in this process, with the time, the provider and the way to the store in the test's hands.
+
 import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
-import { createCache } from '../../src/cache/cache.ts';
+import * as priceTable from '@pydantic/genai-prices';
+import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/config.ts';
-import { createApp } from '../../src/http/app.ts';
+import { Prices } from '../../src/stats/prices.ts';
 
 export const ADMIN_TOKEN = 'admin';
 export const STORE_METHODS = ['read', 'write', 'remove', 'extendLease', 'purge', 'sweep'];
@@ -21,14 +23,19 @@ export function testConfig(settings = {}, env = {}) {
 
 export const chatBody = (prompt, more = {}) => ({ model: 'm', messages: [{ role: 'user', content: prompt }], ...more });
 
+export const prices = new Prices(priceTable);
+
+/** Takes every batch and holds nothing, for tests that do not look at the counts. */
+const NO_LEDGER = { add: async () => {}, rows: async () => new Map(), samples: async () => [] };
+
 /** `host` is laid over the usual host. */
-export function createInstance({ clock, upstream, store, config = testConfig(), host = {} }) {
+export function createInstance({ clock, upstream, store, config = testConfig(), host = {}, ...options }) {
+  const { ledger = NO_LEDGER, configFile = 'reprise.toml' } = options;
   const events = [];
   const logs = [];
-  const cache = createCache(
+  const app = createApp(
     config,
     {
-      store,
       sha256,
       crc32,
       fetch: upstream.fetch,
@@ -42,9 +49,8 @@ export function createInstance({ clock, upstream, store, config = testConfig(), 
       bufferBytes: 64 << 20,
       ...host,
     },
-    (event) => events.push(event),
+    { store, ledger, configFile, loadPrices: async () => prices, alsoReport: (event) => events.push(event) },
   );
-  const app = createApp(cache);
 
   /** Resolves to the response. A body that is neither text nor bytes is sent as JSON. */
   async function send(path, { body, method = body === undefined ? 'GET' : 'POST', headers = {}, signal } = {}) {
@@ -72,13 +78,13 @@ export function createInstance({ clock, upstream, store, config = testConfig(), 
 
   const CHAT = '/openai/v1/chat/completions';
   return {
-    cache,
+    app,
     events,
     logs,
     count: (type) => events.filter((event) => event.type === type).length,
     send,
     request: (path, options) => read(send(path, options)),
-    chat: (prompt, headers, more) => read(send(CHAT, { body: chatBody(prompt, more), headers })),
+    chat: (prompt, headers, more, signal) => read(send(CHAT, { body: chatBody(prompt, more), headers, signal })),
     /** Resolves to the response, unread. */
     stream: (prompt, options) => send(CHAT, { body: chatBody(prompt, { stream: true }), ...options }),
     purge: (body) => read(send('/_admin/purge', { body, headers: { authorization: `Bearer ${ADMIN_TOKEN}` } })),

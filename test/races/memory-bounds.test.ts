@@ -1,15 +1,18 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { useDeployment } from './deployment.ts';
 import { delta, STREAM_END } from './upstream.ts';
 
 const MB = 1 << 20;
+const FIRST = delta('first');
 const world = useDeployment('sqlite');
 
 async function openStream(instance, readers) {
   world.upstream.manual = true;
   const pending = Array.from({ length: readers }, () => instance.stream('q'));
   await world.quiet();
-  return { source: world.upstream.calls[0].open(), responses: await Promise.all(pending) };
+  const source = world.upstream.calls[0].open();
+  source.write(FIRST);
+  return { source, responses: await Promise.all(pending) };
 }
 
 test('a follower that never reads holds nobody up, and still gets the whole answer later', async () => {
@@ -17,8 +20,8 @@ test('a follower that never reads holds nobody up, and still gets the whole answ
   const sent = delta('x'.repeat(MB)).repeat(4) + STREAM_END;
   source.write(sent);
   source.close();
-  expect(await responses[0].text()).toBe(sent);
-  expect(await responses[1].text()).toBe(sent);
+  expect(await responses[0].text()).toBe(FIRST + sent);
+  expect(await responses[1].text()).toBe(FIRST + sent);
 });
 
 test('past the size cap, a reader far behind is cut off and the rest get everything', async () => {
@@ -26,7 +29,7 @@ test('past the size cap, a reader far behind is cut off and the rest get everyth
   const { source, responses } = await openStream(a, 2);
   for (let count = 0; count < 30; count++) source.write(new Uint8Array(MB));
   source.close();
-  expect((await responses[1].arrayBuffer()).byteLength).toBe(30 * MB);
+  expect((await responses[1].arrayBuffer()).byteLength).toBe(FIRST.length + 30 * MB);
   await expect(responses[0].arrayBuffer()).rejects.toBeUndefined();
   expect(a.events).toContainEqual(expect.objectContaining({ type: 'provider-call', notStored: 'too-large' }));
 });
@@ -37,18 +40,104 @@ test('past the size cap, the provider is read no faster than the caller reads', 
   await world.quiet();
   expect(source.unread()).toBeGreaterThanOrEqual(20 * MB);
   source.close();
-  expect((await responses[0].arrayBuffer()).byteLength).toBe(30 * MB);
+  expect((await responses[0].arrayBuffer()).byteLength).toBe(FIRST.length + 30 * MB);
 });
 
-test('requests past the buffer budget bypass, and the budget comes back', async () => {
-  const a = world.start({ host: { bufferBytes: 5 * MB } });
-  world.upstream.manual = true;
-  const replies = ['a', 'b', 'c', 'd'].map((letter) => a.chat(letter.repeat(MB)));
-  await world.quiet();
-  for (const call of world.upstream.calls) call.answer();
-  const outcomes = (await Promise.all(replies)).map(({ cache, detail }) => detail ?? cache);
-  expect(outcomes).toEqual(['MISS', 'MISS', 'buffers-full', 'buffers-full']);
-  expect((await a.chat('a'.repeat(MB))).cache).toBe('HIT');
+const reasonsOf = ({ events }) =>
+  events.filter(({ type }) => type === 'provider-call').map(({ notStored }) => notStored);
+
+/** Sends the first `sent` bytes of a body, and then nothing. */
+function stalledUpload(instance, length, sent) {
+  const body = new ReadableStream({ start: (controller) => controller.enqueue(new Uint8Array(sent).fill(0x20)) });
+  const init = { method: 'POST', body, duplex: 'half', headers: { 'content-length': `${length}` } };
+  return instance.app.fetch(new Request('http://proxy.test/openai/v1/chat/completions', init));
+}
+
+describe('with the buffers short', () => {
+  const LONG_PROMPT = 'p'.repeat(100_000);
+
+  async function warm() {
+    const a = world.start({ settings: { 'buffer-mb': 4 } });
+    await a.chat(LONG_PROMPT);
+    await world.quiet();
+    world.upstream.manual = true;
+    return a;
+  }
+
+  test('the streams that fit are stored, the rest are counted, a cached prompt hits, and the room comes back', async () => {
+    const a = await warm();
+    for (const round of [1, 2]) {
+      const earlier = world.upstream.calls.length;
+      const pending = Array.from({ length: 20 }, (_, index) => a.stream(`${round} ${index} ${LONG_PROMPT}`));
+      await world.quiet();
+      const sources = world.upstream.calls.slice(earlier).map((call) => call.open());
+      const texts = (await Promise.all(pending)).map((response) => response.text());
+      const event = delta('x'.repeat(4000));
+      for (let count = 0; count < 100; count++) {
+        for (const source of sources) source.write(event);
+        await world.quiet();
+      }
+      expect((await a.chat(LONG_PROMPT)).cache).toBe('HIT');
+      for (const source of sources) {
+        source.write(STREAM_END);
+        source.close();
+      }
+      expect(new Set(await Promise.all(texts))).toEqual(new Set([event.repeat(100) + STREAM_END]));
+      await world.quiet();
+      // Eight answers of 408 KB fit in seven eighths of 4 MB.
+      expect(reasonsOf(a).slice(-20).sort()).toEqual([...Array(12).fill('buffers-full'), ...Array(8).fill(undefined)]);
+    }
+  });
+
+  test('slow uploads claim only what has arrived, take no room from a hit, and are dropped after 60 s', async () => {
+    const a = await warm();
+    const declared = Array.from({ length: 5 }, () => stalledUpload(a, 8 * MB, 1000));
+    await world.quiet();
+    world.upstream.manual = false;
+    expect((await a.chat('n'.repeat(1.5 * MB))).cache).toBe('MISS');
+    const small = Array.from({ length: 40 }, () => stalledUpload(a, 200_000, 10));
+    await world.advance(59_000);
+    expect((await a.chat(LONG_PROMPT)).cache).toBe('HIT');
+    await world.advance(1000);
+    for (const { status } of await Promise.all([...declared, ...small])) expect(status).toBe(408);
+    expect((await a.chat('m'.repeat(1.5 * MB))).cache).toBe('MISS');
+  });
+
+  test('a prompt gives its room back once it is sent, however long the provider takes', async () => {
+    const a = await warm();
+    const replies = [];
+    for (let index = 0; index < 100; index++) {
+      replies.push(a.chat(`${index} ${LONG_PROMPT}`));
+      await world.quiet();
+    }
+    for (const call of world.upstream.calls) call.answer();
+    expect(new Set((await Promise.all(replies)).map(({ cache }) => cache))).toEqual(new Set(['MISS']));
+  });
+
+  test('a request that finds no room is relayed whole', async () => {
+    const a = await warm();
+    world.upstream.manual = false;
+    expect(await a.chat('x'.repeat(3 * MB))).toMatchObject({ status: 200, detail: 'buffers-full' });
+    expect(world.upstream.calls.at(-1).json.messages[0].content).toHaveLength(3 * MB);
+  });
+});
+
+test('a reader that makes no progress for 60 s is cut off, and one that crawls is not', async () => {
+  const disconnected = [];
+  const a = world.start({ host: { disconnect: (request) => disconnected.push(request) } });
+  world.upstream.respond = (call) =>
+    call.reply(delta('x'.repeat(MB)) + STREAM_END, 200, { 'content-type': 'text/event-stream' });
+  await (await a.stream('q')).text();
+  const [paused, crawling] = [(await a.stream('q')).body.getReader(), (await a.stream('q')).body.getReader()];
+  await paused.read();
+  while (!(await crawling.read()).done) await world.advance(59_000);
+  await expect(paused.read()).rejects.toBeUndefined();
+  expect(disconnected).toHaveLength(1);
+  expect(a.events.filter(({ type }) => type === 'request').map(({ ending }) => ending)).toEqual([
+    'whole',
+    'cut',
+    'whole',
+  ]);
 });
 
 test('the memory tier evicts by bytes, and the store still has what it dropped', async () => {
@@ -65,4 +154,13 @@ test('a flood of one-off prompts pushes no repeated one out of memory', async ()
   for (const prompt of ['popular', 'popular', 'once']) await a.chat(prompt);
   for (let index = 0; index < 2000; index++) await a.chat(`q${index}`);
   expect([(await a.chat('popular')).detail, (await a.chat('once')).detail]).toEqual(['memory', 'store']);
+});
+
+test('nor do 600 one-off long answers', async () => {
+  const a = world.start({ settings: { 'memory-mb': 8 } });
+  world.upstream.respond = (call) => call.answer('x'.repeat(100_000));
+  const popular = Array.from({ length: 60 }, (_, index) => `popular ${index}`);
+  for (const prompt of popular) for (const _time of [1, 2]) await a.chat(prompt);
+  for (let index = 0; index < 600; index++) await a.chat(`q${index}`);
+  for (const prompt of popular) expect((await a.chat(prompt)).detail).toBe('memory');
 });

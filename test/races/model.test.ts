@@ -32,8 +32,8 @@ describe('the model finds a breach', () => {
   const BREACH = expect.stringContaining('a purged answer was served');
 
   test("without the mirror's generation check", async () => {
-    const { breaches } = await explore(world, 500, ({ cache }) => {
-      cache.mirror.admits = () => true;
+    const { breaches } = await explore(world, 500, ({ app }) => {
+      app.mirror.admits = () => true;
     });
     expect(breaches).toContainEqual(BREACH);
   });
@@ -47,8 +47,8 @@ describe('the model finds a breach', () => {
   });
 
   test('if the mirror is trusted for ever', async () => {
-    const { breaches } = await explore(world, 500, ({ cache }) => {
-      cache.mirror.isTrusted = () => true;
+    const { breaches } = await explore(world, 500, ({ app }) => {
+      app.mirror.isTrusted = () => true;
     });
     expect(breaches).toContainEqual(BREACH);
   });

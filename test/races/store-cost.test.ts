@@ -54,7 +54,7 @@ test('a miss waits on one round trip, lease included, and makes one more to writ
   };
   const commands = await billed(async () => expect((await a.chat('new')).status).toBe(200));
   expect(a.link.calls).toEqual(['read', 'write']);
-  expect(commands).toEqual({ evalsha: 1, zmscore: 1, mget: 1, set: 2 });
+  expect(commands).toEqual({ evalsha: 2, zmscore: 1, mget: 1, set: 2 });
 });
 
 test('a purge costs the same whatever is stored', async () => {

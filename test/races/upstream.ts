@@ -17,7 +17,8 @@ export class Upstream {
   manual = false;
   respond = (call) => call.answer();
 
-  fetch = (url, init) => {
+  fetch = async (url, init) => {
+    if (init.body instanceof ReadableStream) init.body = await new Response(init.body).bytes();
     const { promise, resolve, reject } = Promise.withResolvers();
     const number = this.calls.length + 1;
     const call = {

@@ -15,8 +15,10 @@ describe.each(STORES)('a write route on %s', (kind) => {
     world.upstream.respond = (call) =>
       call.init.method === 'GET' ? call.reply({ version: call.number }) : onWrite(call);
     const pair = [0, 1].map(() => world.start({ settings: { providers: { shop: { routes } } } }));
-    for (const instance of pair) expect((await list(instance)).json).toEqual({ version: 1 });
-    await world.quiet();
+    for (const instance of pair) {
+      expect((await list(instance)).json).toEqual({ version: 1 });
+      await world.quiet();
+    }
     return pair;
   }
 

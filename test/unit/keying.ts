@@ -1,5 +1,6 @@
 import { address, readHeaders } from '../../src/http/parse-call.ts';
 import { Identifier } from '../../src/key/identify.ts';
+import { rulesFor } from '../../src/key/rules.ts';
 import { sha256, testConfig } from '../races/instance.ts';
 
 export const CHAT = '/openai/v1/chat/completions';
@@ -13,7 +14,7 @@ export function identify(
   const call = address(config, new Request(`http://proxy.test${path}`, { method: 'POST', headers }), 0);
   readHeaders(call);
   const bytes = body instanceof Uint8Array ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
-  return identifier.identify(call, call.api, bytes);
+  return identifier.identify(call, call.api, rulesFor(call.provider, call.api), bytes);
 }
 
 export async function keyOf(body, options) {

@@ -8,9 +8,12 @@ import { judge } from '../../src/apis/verdict.ts';
 import { delta, STREAM_END } from '../races/upstream.ts';
 
 const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
-const ofStream = (api, text) => judge(api, { stream: true }, 'text/event-stream', Buffer.from(text));
+const rules = { cachesToolCalls: true, countsHeader: () => true };
+const verdictOn = (api, traits, type, text) =>
+  judge({ api, traits, rules }, { status: 200, headers: new Headers({ 'content-type': type }) }, Buffer.from(text));
+const ofStream = (api, text) => verdictOn(api, { stream: true }, 'text/event-stream', text);
 const ofJson = (api, json, traits = {}) =>
-  judge(api, { stream: false, ...traits }, 'application/json', Buffer.from(JSON.stringify(json)));
+  verdictOn(api, { stream: false, ...traits }, 'application/json', JSON.stringify(json));
 
 const choice = (message, finish_reason) => ({ choices: [{ message, finish_reason }] });
 const candidate = (finishReason, parts = [{ text: 'a' }]) => ({ candidates: [{ content: { parts }, finishReason }] });

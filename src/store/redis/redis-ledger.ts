@@ -1,7 +1,15 @@
 import { toText } from '../../bytes.ts';
-import { type Batch, type Counts, type Ledger, MAX_SAMPLES, QUOTAS_ROW, type Rows, WRITER_TTL_MS } from '../ledger.ts';
+import {
+  type CounterBatch,
+  type Counts,
+  type Ledger,
+  MAX_SAMPLES,
+  QUOTAS_ROW,
+  type Rows,
+  WRITER_TTL_MS,
+} from '../ledger.ts';
+import type { Transport } from './script.ts';
 import { Script } from './script.ts';
-import type { Transport } from './transport.ts';
 
 const ROWS_KEY = 'reprise:ledger:rows';
 const SAMPLES_KEY = 'reprise:ledger:samples';
@@ -11,8 +19,8 @@ const writerKey = (writer: string) => `reprise:ledger:writer:${writer}`;
  * `post` of ledger.ts, in Lua. Upstash bills each command that a script runs, so the rows are fields of one hash,
  * read with one command and written with another. A row is `name number name number …`.
  *
- * KEYS are the rows, the samples and the writer. ARGV is the sequence, the number of postings, six values for each
- * posting, then the samples.
+ * KEYS are the rows, the samples and the writer. ARGV is the sequence, the number of deltas, six values for each
+ * delta, then the samples.
  */
 const ADD = new Script(`
 local function add(to, text)
@@ -80,11 +88,11 @@ export class RedisLedger implements Ledger {
     this.#transport = transport;
   }
 
-  async add({ writer, sequence, postings, samples }: Batch) {
-    const values = postings.flatMap(({ row, counts, period, place }) =>
+  async add({ writer, sequence, deltas, samples }: CounterBatch) {
+    const values = deltas.flatMap(({ row, counts, period, place }) =>
       [row, toWords(counts), period, place?.quota, place?.limit, place?.otherwise].map((value) => String(value ?? '')),
     );
-    const args = [String(sequence), String(postings.length), ...values, ...samples];
+    const args = [String(sequence), String(deltas.length), ...values, ...samples];
     await ADD.run(this.#transport, [ROWS_KEY, SAMPLES_KEY, writerKey(writer)], args);
   }
 

@@ -1,8 +1,9 @@
 import { toText } from '../../bytes.ts';
+import { keysAmong } from '../../targets.ts';
 import { NEWLINE } from '../stamp.ts';
 import {
-  type Lookup,
-  type News,
+  type KeyQuery,
+  type LogUpdate,
   newLogId,
   type Position,
   type Slot,
@@ -10,9 +11,8 @@ import {
   SWEEP_STEP,
   type Write,
 } from '../store.ts';
-import { keysAmong } from '../targets.ts';
-import { ERASE, EXTEND_LEASE, PURGE, READ } from './scripts.ts';
-import type { Transport } from './transport.ts';
+import type { Transport } from './script.ts';
+import { ERASE, EXTEND_LEASE, PURGE, READ, WRITE } from './scripts.ts';
 
 const LOG_KEY = 'reprise:purges';
 const entryKey = (key: string) => `reprise:entry:${key}`;
@@ -27,17 +27,17 @@ export class RedisStore implements Store {
     this.#now = now;
   }
 
-  async read(lookups: readonly Lookup[], known: Position) {
+  async read(queries: readonly KeyQuery[], known: Position) {
     const keys = [LOG_KEY];
     const args = logArguments(known);
-    for (const { key, targets, owner } of lookups) {
+    for (const { key, targets, owner } of queries) {
       keys.push(entryKey(key));
       args.push(targets.join(' '), owner ?? '');
     }
     const reply = await READ.run(this.#transport, keys, args);
 
     let offset = reply.indexOf(NEWLINE, reply.indexOf(NEWLINE) + 1) + 1;
-    const [news = '', words] = toText(reply.subarray(0, offset)).split('\n');
+    const [update = '', words] = toText(reply.subarray(0, offset)).split('\n');
     const slots = (words ? words.split(' ') : []).map((word): Slot => {
       if (word === '-') return { state: 'absent' };
       if (word === '+') return { state: 'leased' };
@@ -46,11 +46,16 @@ export class RedisStore implements Store {
       offset += Number(word);
       return { state: 'value', value: reply.subarray(start, offset) };
     });
-    return { news: parseNews(news), slots };
+    return { update: parseUpdate(update), slots };
   }
 
-  write(writes: readonly Write[]) {
-    return this.#transport.set(writes.map(({ key, value, ttlMs }) => ({ key: entryKey(key), value, ttlMs })));
+  async write(writes: readonly Write[]) {
+    const args = writes.flatMap(({ ttlMs, value }) => [String(Math.ceil(ttlMs)), value]);
+    await WRITE.run(
+      this.#transport,
+      writes.map(({ key }) => entryKey(key)),
+      args,
+    );
   }
 
   async remove(key: string) {
@@ -64,7 +69,7 @@ export class RedisStore implements Store {
   async purge(targets: readonly string[], known: Position, retainMs: number) {
     const keys = [LOG_KEY, ...keysAmong(targets).map(entryKey)];
     const args = [...logArguments(known), String(Math.floor(this.#now())), String(Math.ceil(retainMs)), ...targets];
-    return parseNews(toText(await PURGE.run(this.#transport, keys, args)));
+    return parseUpdate(toText(await PURGE.run(this.#transport, keys, args)));
   }
 
   async sweep(cursor: string | undefined, known: Position) {
@@ -75,10 +80,10 @@ export class RedisStore implements Store {
   }
 }
 
-function parseNews(line: string): News {
+function parseUpdate(line: string): LogUpdate {
   const [log = '', generation, from, ...records] = line.trim().split(' ');
   if (!/^\d+$/.test(log) || from === undefined) throw new Error('ERR the reply is not from our script');
-  const purged: News['purged'] = [];
+  const purged: LogUpdate['purged'] = [];
   for (let at = 0; at < records.length; at += 2) purged.push([records[at] as string, Number(records[at + 1])]);
   return { log, generation: Number(generation), from: Number(from), purged };
 }

@@ -1,5 +1,5 @@
 import { FORMAT } from '../stamp.ts';
-import { FIRST_LEASE_MS, INSTANCE_ID_LENGTH, MAX_LOG_RECORDS, MAX_NEWS, READ_BYTES } from '../store.ts';
+import { FIRST_LEASE_MS, INSTANCE_ID_LENGTH, MAX_LOG_RECORDS, MAX_UPDATE_RECORDS, READ_BYTES } from '../store.ts';
 import { Script } from './script.ts';
 
 export const PURGE_CHANNEL = 'reprise:purges';
@@ -22,11 +22,11 @@ if not log or (log == ARGV[1] and generation < known) then
   redis.call('ZADD', KEYS[1], '-' .. log, '#id')
 end
 
-local function news()
+local function update()
   local from, purged = generation, {}
   if log == ARGV[1] and known < generation and known >= floor then
-    purged = redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. ARGV[2], '+inf', 'WITHSCORES', 'LIMIT', 0, ${MAX_NEWS + 1})
-    if #purged > ${2 * MAX_NEWS} then purged = {} else from = known end
+    purged = redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. ARGV[2], '+inf', 'WITHSCORES', 'LIMIT', 0, ${MAX_UPDATE_RECORDS + 1})
+    if #purged > ${2 * MAX_UPDATE_RECORDS} then purged = {} else from = known end
   end
   return log .. ' ' .. digits(generation) .. ' ' .. digits(from) .. ' ' .. table.concat(purged, ' ')
 end
@@ -61,10 +61,10 @@ end
 
 /**
  * KEYS[2..] are entries; each has two arguments, the reader's targets and an owner or ''.
- * Answers the news, a line with a word per entry (a length, `-` absent, `+` leased, `@owner` busy), then the values.
+ * Answers the update, a line with a word per entry (a length, `-` absent, `+` leased, `@owner` busy), then the values.
  */
 export const READ = new Script(`${LOG}${JUDGE}
-local words, reply, size = {}, { news(), '\\n', '', '\\n' }, 0
+local words, reply, size = {}, { update(), '\\n', '', '\\n' }, 0
 local function answer(at, value)
   local owner = ARGV[2 * at + 1]
   local holder = value and string.match(value, '^reprise${FORMAT} l [^\\n]*\\n([%w-]+)$')
@@ -77,7 +77,7 @@ local function answer(at, value)
   if owner == '' then return '-' end
   if holder and holder:sub(1, ${INSTANCE_ID_LENGTH}) ~= owner:sub(1, ${INSTANCE_ID_LENGTH}) then return '@' .. holder end
   local lease = 'reprise${FORMAT} l ' .. log .. ' ' .. digits(generation) .. ' ' .. ARGV[2 * at] .. '\\n' .. owner
-  -- A full Redis refuses the lease, and should still answer the other lookups.
+  -- A full Redis refuses the lease, and should still answer the other queries.
   return redis.pcall('SET', KEYS[at], lease, 'PX', ${FIRST_LEASE_MS}).err and '-' or '+'
 end
 for first = 2, #KEYS, SLICE do
@@ -92,6 +92,26 @@ for first = 2, #KEYS, SLICE do
 end
 reply[3] = table.concat(words, ' ')
 return table.concat(reply)
+`);
+
+/**
+ * KEYS are entries; each has two arguments, its lifetime and its value. Putting a later entry back, which is rare,
+ * saves a command on every other write.
+ */
+export const WRITE = new Script(`
+local STAMP = '^reprise${FORMAT} [bt] (%d+) (%d+) '
+for at, key in ipairs(KEYS) do
+  local ms, value = ARGV[2 * at - 1], ARGV[2 * at]
+  local held = redis.call('SET', key, value, 'PX', ms, 'GET')
+  local heldLog, heldGeneration = string.match(held or '', STAMP)
+  local log, generation = string.match(value, STAMP)
+  if log and heldLog == log and tonumber(heldGeneration) > tonumber(generation) then
+    local head = string.match(held, '^[^\\n]*\\n([^\\n]*)')
+    local expiresAt = string.match(head, '"expiresAt":(%d+)')
+    if expiresAt then redis.call('SET', key, held, 'PXAT', expiresAt) else redis.call('SET', key, held, 'PX', ms) end
+  end
+end
+return ''
 `);
 
 /**
@@ -117,7 +137,7 @@ if excess > 0 then
   redis.call('ZREMRANGEBYSCORE', KEYS[1], 1, digits(floor))
 end
 redis.pcall('PUBLISH', '${PURGE_CHANNEL}', score)
-return news()
+return update()
 `);
 
 /** Deletes the dead among KEYS[2..], reading only as far as the longest stamp line. Answers how many. */

@@ -1,11 +1,12 @@
 import { type Bytes, toBytes, toText } from '../../bytes.ts';
 import type { Host } from '../../host.ts';
-import { list, object, parseJson, string } from '../../json.ts';
+import { object, parseJson, string } from '../../json.ts';
 import { NEWLINE, toTextForm } from '../stamp.ts';
-import { READ_BYTES, type Write } from '../store.ts';
-import type { Transport } from './transport.ts';
+import { READ_BYTES } from '../store.ts';
+import type { Argument, Transport } from './script.ts';
 
 const JSON_BODY = { 'content-type': 'application/json' };
+const AS_RESP2 = { 'upstash-response-format': 'resp2' };
 
 interface Options {
   url: string;
@@ -23,32 +24,21 @@ export class UpstashTransport implements Transport {
     this.#options = options;
   }
 
-  async bytes(command: string[]): Promise<Bytes> {
-    const body = JSON.stringify(command);
+  async bytes(command: Argument[]): Promise<Bytes> {
     if (this.#options.textOnly) {
-      const reply = await this.#post('/', body, { ...JSON_BODY, 'upstash-encoding': 'base64' });
+      // Such a front encodes the stored text once more to send it back, and that reply must fit too.
+      if (command.some(({ length }) => length > (READ_BYTES * 3) / 4)) throw new Error('max request size exceeded');
+      const reply = await this.#post('/', asText(command), { ...JSON_BODY, 'upstash-encoding': 'base64' });
       return Uint8Array.fromBase64(string(resultOf(parseJson(toText(reply))))) as Bytes;
     }
-    return bulkString(await this.#post('/', body, { ...JSON_BODY, 'upstash-response-format': 'resp2' }));
+    // Bytes can travel only as the whole body of a request, which is the argument after those in the path.
+    const isRaw = command.findIndex((argument) => typeof argument !== 'string') === command.length - 1;
+    if (!isRaw) return bulkString(await this.#post('/', asText(command), { ...JSON_BODY, ...AS_RESP2 }));
+    return bulkString(await this.#post(`/${command.slice(0, -1).join('/')}`, command.at(-1) as Bytes, AS_RESP2));
   }
 
   async text(command: string[]): Promise<unknown> {
     return resultOf(parseJson(toText(await this.#post('/', JSON.stringify(command), JSON_BODY))));
-  }
-
-  async set(writes: readonly Write[]): Promise<void> {
-    const [only] = writes;
-    // Bytes can travel only as the whole body of a request, so a batch goes as text.
-    if (only && writes.length === 1 && !this.#options.textOnly) {
-      const reply = await this.#post(`/set/${only.key}?EX=${seconds(only)}`, only.value, {});
-      resultOf(parseJson(toText(reply)));
-      return;
-    }
-    // A text-only front encodes the stored text once more to send it back, and that reply must fit too.
-    if (this.#options.textOnly && only && only.value.length > (READ_BYTES * 3) / 4)
-      throw new Error('max request size exceeded');
-    const replies = parseJson(toText(await this.#post('/pipeline', pipelineOf(writes), JSON_BODY)));
-    (Array.isArray(replies) ? list(replies) : [replies]).forEach(resultOf);
   }
 
   async #post(path: string, body: string | Bytes, headers: Record<string, string>): Promise<Bytes> {
@@ -65,12 +55,9 @@ export class UpstashTransport implements Transport {
   }
 }
 
-/** `EX` is the only expiry that Upstash documents for the binary form. The entry's own header has the exact time. */
-const seconds = ({ ttlMs }: Write) => String(Math.ceil(ttlMs / 1000));
-
 /** As bytes, so that none of the text outlives this call. */
-const pipelineOf = (writes: readonly Write[]) =>
-  toBytes(JSON.stringify(writes.map((write) => ['SET', write.key, toTextForm(write.value), 'EX', seconds(write)])));
+const asText = (command: Argument[]) =>
+  toBytes(JSON.stringify(command.map((argument) => (typeof argument === 'string' ? argument : toTextForm(argument)))));
 
 function resultOf(reply: unknown): unknown {
   const { result, error } = object(reply);

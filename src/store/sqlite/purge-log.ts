@@ -1,16 +1,16 @@
 import type { Stamp } from '../stamp.ts';
-import { MAX_LOG_RECORDS, MAX_NEWS, type News, newLogId, type Position } from '../store.ts';
-import type { Sql } from './sql.ts';
+import { type LogUpdate, MAX_LOG_RECORDS, MAX_UPDATE_RECORDS, newLogId, type Position } from '../store.ts';
+import type { Sql } from './schema.ts';
 
-export interface Head extends Position {
+export interface LogState extends Position {
   /** Whatever was stamped before this generation counts as purged. */
   floor: number;
 }
 
 // The purge log in SQL. Each function runs inside its caller's transaction.
 
-export function openLog(sql: Sql, known: Position): Head {
-  const head = sql.all<Head>('SELECT log, generation, floor FROM head')[0] as Head;
+export function openLog(sql: Sql, known: Position): LogState {
+  const head = sql.all<LogState>('SELECT log, generation, floor FROM head')[0] as LogState;
   if (head.log !== known.log || head.generation >= known.generation) return head;
   // A log that is behind its caller was restored from a backup, and has forgotten purges.
   const log = newLogId();
@@ -19,21 +19,21 @@ export function openLog(sql: Sql, known: Position): Head {
   return { log, generation: 0, floor: 0 };
 }
 
-export function newsSince(sql: Sql, { log, generation, floor }: Head, known: Position): News {
+export function updateSince(sql: Sql, { log, generation, floor }: LogState, known: Position): LogUpdate {
   if (log === known.log && known.generation < generation && known.generation >= floor) {
     const records = sql.all<{ target: string; generation: number }>(
       'SELECT target, generation FROM purges WHERE generation > ? LIMIT ?',
       known.generation,
-      MAX_NEWS + 1,
+      MAX_UPDATE_RECORDS + 1,
     );
-    if (records.length <= MAX_NEWS) {
+    if (records.length <= MAX_UPDATE_RECORDS) {
       return { log, generation, from: known.generation, purged: records.map((row) => [row.target, row.generation]) };
     }
   }
   return { log, generation, from: generation, purged: [] };
 }
 
-export function isPurged(sql: Sql, head: Head, stamp: Stamp, readerTargets: readonly string[]): boolean {
+export function isPurged(sql: Sql, head: LogState, stamp: Stamp, readerTargets: readonly string[]): boolean {
   if (stamp.log !== head.log || stamp.generation < head.floor || stamp.generation > head.generation) return true;
   if (stamp.generation === head.generation) return false;
   const later = sql.all(
@@ -45,7 +45,7 @@ export function isPurged(sql: Sql, head: Head, stamp: Stamp, readerTargets: read
 }
 
 /** A generation is the time of its purge, or one more than the last, so the same number ages a record. */
-export function append(sql: Sql, head: Head, targets: readonly string[], now: number, retainMs: number): Head {
+export function append(sql: Sql, head: LogState, targets: readonly string[], now: number, retainMs: number): LogState {
   const generation = Math.max(head.generation + 1, Math.floor(now));
   sql.all(
     `INSERT INTO purges SELECT value, ? FROM json_each(?) WHERE true

@@ -1,5 +1,3 @@
-import type { Sql } from './sql.ts';
-
 const SCHEMA_VERSION = 1;
 
 const STATEMENTS = [
@@ -32,4 +30,14 @@ export function createSchema(sql: Sql, log: string): void {
     const [head] = sql.all<{ version: number }>('SELECT version FROM head');
     if (head?.version !== SCHEMA_VERSION) throw new Error('it was written by a newer version of Reprise');
   });
+}
+
+export type SqlValue = string | number | Uint8Array | null;
+
+/** A synchronous SQLite connection: a Durable Object's storage, or `bun:sqlite`. */
+export interface Sql {
+  /** Runs one statement. A BLOB comes back as a `Uint8Array` or an `ArrayBuffer`. */
+  all<Row>(statement: string, ...parameters: SqlValue[]): Row[];
+  /** Runs `work` atomically, excluding other writers. With `durable`, the commit outlasts a power cut. */
+  transaction<T>(work: () => T, durable?: boolean): T;
 }

@@ -1,5 +1,5 @@
-import { type Batch, type Ledger, MAX_SAMPLES, post, QUOTAS_ROW, type Rows, WRITER_TTL_MS } from '../ledger.ts';
-import type { Sql } from './sql.ts';
+import { type CounterBatch, type Ledger, MAX_SAMPLES, post, QUOTAS_ROW, type Rows, WRITER_TTL_MS } from '../ledger.ts';
+import type { Sql } from './schema.ts';
 
 const TABLES = [
   'CREATE TABLE IF NOT EXISTS counts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID',
@@ -27,7 +27,7 @@ export class SqliteLedger implements Ledger {
     });
   }
 
-  async add(batch: Batch) {
+  async add(batch: CounterBatch) {
     this.#sql.transaction(() => {
       if (!this.#isNew(batch)) return;
       this.#post(batch);
@@ -43,7 +43,7 @@ export class SqliteLedger implements Ledger {
     return this.#sql.all<Stored>('SELECT value FROM samples ORDER BY id').map(({ value }) => value);
   }
 
-  #isNew({ writer, sequence }: Batch): boolean {
+  #isNew({ writer, sequence }: CounterBatch): boolean {
     const sql = this.#sql;
     const [last] = sql.all<{ sequence: number }>('SELECT sequence FROM writers WHERE id = ?', writer);
     if (last && last.sequence >= sequence) return false;
@@ -52,13 +52,13 @@ export class SqliteLedger implements Ledger {
     return true;
   }
 
-  #post({ postings }: Batch): void {
-    const names = postings.flatMap(({ row, place }) => (place ? [row, place.otherwise, QUOTAS_ROW] : [row]));
+  #post({ deltas }: CounterBatch): void {
+    const names = deltas.flatMap(({ row, place }) => (place ? [row, place.otherwise, QUOTAS_ROW] : [row]));
     const select = 'SELECT name, value FROM counts WHERE name IN (SELECT value FROM json_each(?))';
     const stored = this.#sql.all<Stored>(select, JSON.stringify(names));
     const before = new Map(stored.map(({ name, value }) => [name, value]));
     const rows = toRows(stored);
-    for (const posting of postings) post(rows, posting);
+    for (const delta of deltas) post(rows, delta);
     for (const [name, counts] of rows) {
       const value = JSON.stringify(counts);
       // A Durable Object is billed by the row written.
@@ -66,7 +66,7 @@ export class SqliteLedger implements Ledger {
     }
   }
 
-  #keep({ samples }: Batch): void {
+  #keep({ samples }: CounterBatch): void {
     if (samples.length === 0) return;
     for (const sample of samples) this.#sql.all('INSERT INTO samples (value) VALUES (?)', sample);
     this.#sql.all('DELETE FROM samples WHERE id <= (SELECT max(id) FROM samples) - ?', MAX_SAMPLES);

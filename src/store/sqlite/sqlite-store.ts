@@ -1,9 +1,10 @@
 import { type Bytes, concat, toBytes, toText } from '../../bytes.ts';
 import { MB } from '../../limits.ts';
+import { keysAmong } from '../../targets.ts';
 import { readStamp, stampLine } from '../stamp.ts';
 import {
   FIRST_LEASE_MS,
-  type Lookup,
+  type KeyQuery,
   newLogId,
   type Position,
   READ_BYTES,
@@ -13,10 +14,9 @@ import {
   sameInstance,
   type Write,
 } from '../store.ts';
-import { keysAmong } from '../targets.ts';
-import { append, type Head, isPurged, newsSince, openLog } from './purge-log.ts';
+import { append, isPurged, type LogState, openLog, updateSince } from './purge-log.ts';
+import type { Sql } from './schema.ts';
 import { createSchema } from './schema.ts';
-import type { Sql } from './sql.ts';
 
 const PART_BYTES = MB;
 /** No stamp line is longer. */
@@ -36,24 +36,24 @@ export class SqliteStore implements Store {
     createSchema(sql, newLogId());
   }
 
-  async read(lookups: readonly Lookup[], known: Position) {
+  async read(queries: readonly KeyQuery[], known: Position) {
     return this.#sql.transaction(() => {
       const head = openLog(this.#sql, known);
       const slots: Slot[] = [];
       let size = 0;
-      for (const lookup of lookups) {
-        const slot = this.#answer(lookup, head);
+      for (const query of queries) {
+        const slot = this.#answer(query, head);
         if (slot.state === 'value') size += slot.value.length;
         if (slot.state === 'value' && size > READ_BYTES && slots.length > 0) break;
         slots.push(slot);
       }
-      return { news: newsSince(this.#sql, head, known), slots };
+      return { update: updateSince(this.#sql, head, known), slots };
     });
   }
 
   async write(writes: readonly Write[]) {
     this.#sql.transaction(() => {
-      for (const write of writes) this.#put(write);
+      for (const write of writes) if (!this.#holdsLater(write)) this.#put(write);
       this.#makeRoom();
     });
   }
@@ -75,7 +75,7 @@ export class SqliteStore implements Store {
     return this.#sql.transaction(() => {
       const head = append(this.#sql, openLog(this.#sql, known), targets, this.#now(), retainMs);
       for (const key of keysAmong(targets)) this.#delete(key);
-      return newsSince(this.#sql, head, known);
+      return updateSince(this.#sql, head, known);
     }, true);
   }
 
@@ -105,7 +105,7 @@ export class SqliteStore implements Store {
     return this.#sql.all<{ at: number | null }>(`SELECT min(expires_at) AS at ${soonest}`)[0]?.at ?? undefined;
   }
 
-  #answer({ key, targets, owner }: Lookup, head: Head): Slot {
+  #answer({ key, targets, owner }: KeyQuery, head: LogState): Slot {
     const stored = this.#get(key);
     const value = stored && !this.#isDead(stored, head, targets) ? stored : undefined;
     const holder = value && holderOf(value);
@@ -116,7 +116,15 @@ export class SqliteStore implements Store {
     return { state: 'leased' };
   }
 
-  #isDead(value: Bytes, head: Head, readerTargets: readonly string[]): boolean {
+  #holdsLater({ key, value }: Write): boolean {
+    const start = 'SELECT substr(value, 1, ?) AS start FROM entries WHERE key = ? AND part = 0 AND expires_at > ?';
+    const [row] = this.#sql.all<{ start: Bytes | ArrayBuffer }>(start, STAMP_BYTES, key, this.#now());
+    const held = row && readStamp(asBytes(row.start));
+    const stamp = held && held.form !== 'l' && readStamp(value)?.stamp;
+    return Boolean(stamp && held.stamp.log === stamp.log && held.stamp.generation > stamp.generation);
+  }
+
+  #isDead(value: Bytes, head: LogState, readerTargets: readonly string[]): boolean {
     const stamp = readStamp(value)?.stamp;
     return stamp !== undefined && isPurged(this.#sql, head, stamp, readerTargets);
   }

@@ -1,0 +1,62 @@
+// The Worker's CPU time for a stream, against a Worker that only returns the provider's body, and for its first request.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ask, repeat } from '../client.ts';
+import { atMost, median, medians } from '../figures.ts';
+import { cpuMs, quiet } from '../machine.ts';
+import { newLabel } from '../prompts.ts';
+
+const STREAMS = [
+  { stream: '2,000 events in a burst', mock: { events: 2000 }, count: 5, width: 1 },
+  { stream: '2,000 events, 1 ms apart', mock: { events: 2000, gapMs: 1 }, count: 1, width: 1 },
+  { stream: '500 events, 10 ms apart, 20 at once', mock: { events: 500, gapMs: 10 }, count: 20, width: 20 },
+];
+const BYPASS = { headers: { 'cache-control': 'no-store' }, expect: 'BYPASS' };
+
+async function cpuOf({ pids }, work) {
+  await quiet(pids);
+  const before = cpuMs(pids);
+  await work();
+  await quiet(pids);
+  return cpuMs(pids) - before;
+}
+
+export const streamCpu = {
+  title: "Worker, CPU time of a stream against only returning the provider's body",
+  async run(rig, { rounds }) {
+    const [worker, relay] = [await rig.contender('worker'), await rig.contender('relaying Worker')];
+    for (const target of [worker, relay]) await repeat(300, () => ask(target, newLabel(), { stream: true }), 8);
+    const [rows, targets] = [[], []];
+    for (const { stream, mock, count, width } of STREAMS) {
+      const each = async (target, more) => {
+        const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock, ...more });
+        return (await cpuOf(target, () => repeat(count, once, width))) / count;
+      };
+      const all = await repeat(rounds, async () => [
+        await each(relay),
+        await each(worker, { expect: 'MISS' }),
+        await each(worker, BYPASS),
+      ]);
+      const [relayMs, missMs, bypassMs] = [0, 1, 2].map((at) => median(all.map((round) => round[at])));
+      rows.push({ stream, relayMs, missMs, bypassMs });
+      targets.push(atMost(`${stream}, miss`, missMs / relayMs, 1.5, 'x'));
+      targets.push(atMost(`${stream}, bypass`, bypassMs / relayMs, 1.1, 'x'));
+    }
+    return { rows, targets };
+  },
+};
+
+export const coldCpu = {
+  title: "Worker, CPU time of an isolate's first requests",
+  async run(rig, { rounds }) {
+    const starts = await repeat(rounds, async () => {
+      await using scene = rig.branch();
+      const worker = await scene.contender('worker', { isLeftCold: true });
+      await quiet(worker.pids);
+      const startUpMs = cpuMs(worker.pids);
+      // The wait takes in the flush of the counters, which prices the answer.
+      const miss = () => ask(worker, newLabel(), { bytes: 4000, expect: 'MISS' }).then(() => sleep(3500));
+      return { startUpMs, firstMissMs: await cpuOf(worker, miss), secondMissMs: await cpuOf(worker, miss) };
+    });
+    return { rows: [medians(starts)], notes: ["Start-up includes workerd's own."] };
+  },
+};

@@ -1,0 +1,65 @@
+import { Advisor } from './advisor/advise.ts';
+import type { ConfigFile } from './advisor/fix.ts';
+import { Buffers } from './cache/buffers.ts';
+import { Writes } from './cache/fill/writes.ts';
+import { Flights } from './cache/flight/flight.ts';
+import { Lookup } from './cache/lookup/lookup.ts';
+import { Reads } from './cache/lookup/reads.ts';
+import { Mirror } from './cache/purge/mirror.ts';
+import { Purges } from './cache/purge/purges.ts';
+import type { Config } from './config/config.ts';
+import { dashboardFile } from './dashboard/serve.ts';
+import type { Report } from './events.ts';
+import type { Host } from './host.ts';
+import { routes } from './http/routes.ts';
+import { Identifier } from './key/identify.ts';
+import { Counters } from './stats/counters.ts';
+import type { Prices } from './stats/prices.ts';
+import { Statistics } from './stats/stats.ts';
+import { Guard } from './store/guard.ts';
+import type { Ledger } from './store/ledger.ts';
+import type { Store } from './store/store.ts';
+import { ownerTokens } from './store/store.ts';
+
+export interface AppOptions {
+  store: Store;
+  ledger: Ledger;
+  /** Where this host's users write their settings. */
+  configFile: ConfigFile;
+  loadPrices(): Promise<Prices>;
+  /** Another listener for the cache's events. */
+  alsoReport?: Report;
+}
+
+/** Builds one instance. */
+export function createApp(config: Config, host: Host, options: AppOptions) {
+  const { store, ledger, configFile, loadPrices, alsoReport } = options;
+  const report: Report = (event) => {
+    counters.report(event);
+    advisor.sampler.report(event);
+    alsoReport?.(event);
+  };
+  const guard = new Guard(host, config.storeTimeoutMs, report);
+  const mirror = new Mirror();
+  const base = { config, host, report, store, ledger, guard, mirror, loadPrices };
+  const counters = new Counters(base);
+  const advisor = new Advisor({ ...base, counters, configFile });
+  const purges = new Purges(base, config.maxTtlMs);
+  const lookup = new Lookup({ ...base, purges, reads: new Reads(base) }, config.memoryBytes ?? host.memoryBytes);
+  const { fetch } = routes({
+    ...base,
+    purges,
+    lookup,
+    advisor,
+    dashboardFile,
+    writes: new Writes({ ...base, purges }),
+    flights: new Flights(host),
+    buffers: new Buffers(host, config.bufferBytes ?? host.bufferBytes),
+    identifier: new Identifier(host),
+    statistics: new Statistics({ ...base, counters }),
+    newOwner: ownerTokens(),
+  });
+  return { fetch, report, mirror, lookup, counters };
+}
+
+export type App = ReturnType<typeof createApp>;

@@ -1,0 +1,148 @@
+import type { Cost } from '../../apis/api.ts';
+import type { Verdict } from '../../apis/verdict.ts';
+import type { Bytes } from '../../bytes.ts';
+import type { Config } from '../../config/config.ts';
+import type { Report } from '../../events.ts';
+import { Fault } from '../../fault.ts';
+import type { Host } from '../../host.ts';
+import type { NotStoredReason } from '../../reasons.ts';
+import type { EntryHeader } from '../../store/entry.ts';
+import type { Body } from '../../streams.ts';
+import { target } from '../../targets.ts';
+import type { ProviderReply } from '../../upstream/forward.ts';
+import { forward, unreachable } from '../../upstream/forward.ts';
+import type { Claim } from '../buffers.ts';
+import type { Flight, NoAnswer } from '../flight/flight.ts';
+import type { Spool } from '../flight/spool.ts';
+import type { CheckedEntry } from '../lookup/lookup.ts';
+import type { Outcome } from '../outcome.ts';
+import type { KeyedCall } from '../policy.ts';
+
+const NOT_FOUND_TTL_MS = 10_000;
+/** Each TTL is cut by up to this share, so that a batch does not expire at once. */
+const JITTER = 0.1;
+
+/** The leader's own caller. */
+export class Caller {
+  isAnswered = false;
+  /** Resolves when its reply has been sent, or never will be. */
+  readonly done: Promise<void>;
+  readonly outcome: Promise<Outcome>;
+  readonly #done = Promise.withResolvers<void>();
+  readonly #outcome = Promise.withResolvers<Outcome>();
+
+  constructor() {
+    this.done = this.#done.promise;
+    this.outcome = this.#outcome.promise;
+  }
+
+  /** Only the first answer counts. The body of a later one is dropped. */
+  answer(outcome: Outcome | Fault): void {
+    const wasAnswered = this.isAnswered;
+    this.isAnswered = true;
+    if (outcome instanceof Fault) {
+      if (wasAnswered) return;
+      this.#outcome.reject(outcome);
+      this.#done.resolve();
+    } else if (wasAnswered) {
+      if (outcome.body && 'cancel' in outcome.body) outcome.body.cancel().catch(() => {});
+    } else {
+      const { onEnd } = outcome;
+      outcome.onEnd = (ending) => {
+        this.#done.resolve();
+        return onEnd?.(ending) ?? ending;
+      };
+      this.#outcome.resolve(outcome);
+    }
+  }
+}
+
+/** What a miss holds, from its first step to its last. */
+export interface Miss {
+  call: KeyedCall;
+  caller: Caller;
+  flight: Flight;
+  claim: Claim;
+}
+
+interface Parts {
+  host: Host;
+  config: Pick<Config, 'maxTtlMs'>;
+  report: Report;
+}
+
+/** A miss's dealings with the provider. */
+export class Fill {
+  readonly parts: Parts;
+  readonly miss: Miss;
+  /** Of whatever comes of the call. */
+  readonly validity: CheckedEntry['validity'];
+  /** Why even a good answer will not be stored. */
+  obstacle?: NotStoredReason;
+  /** Only for a stream: any other call runs on when its callers leave. */
+  readonly #abort?: AbortController;
+  #sentAt = 0;
+
+  constructor(parts: Parts, miss: Miss, validity: Fill['validity'], obstacle?: NotStoredReason) {
+    this.parts = parts;
+    this.miss = miss;
+    this.validity = validity;
+    this.obstacle = obstacle;
+    if (miss.call.traits.stream) this.#abort = new AbortController();
+  }
+
+  get isCancelled(): boolean {
+    return this.#abort?.signal.aborted ?? false;
+  }
+
+  cancel(): void {
+    this.#abort?.abort();
+    this.miss.flight.close();
+  }
+
+  openToFollowers(headers: Record<string, string>, spool: Spool): void {
+    this.miss.flight.advance({ is: 'streaming', validity: this.validity, headers, spool });
+  }
+
+  /** As soon as it is known that no entry will come. */
+  releaseFollowers(why: NoAnswer = { isWorthRetrying: false }): void {
+    this.miss.flight.advance({ is: 'unanswered', ...why });
+  }
+
+  async send(body: Body): Promise<ProviderReply> {
+    this.#sentAt = this.parts.host.now();
+    try {
+      return await forward(this.parts.host, this.miss.call, body, this.#abort?.signal);
+    } catch (error) {
+      this.account(502, { notStored: this.isCancelled ? 'cancelled' : 'unreachable' });
+      throw error;
+    }
+  }
+
+  /** Waits for a body that the caller has seen nothing of, so that a break can still be told as an error. */
+  receive<T>(status: number, arrival: Promise<T>): Promise<T> {
+    return arrival.catch((error) => {
+      this.account(status, { notStored: 'broken-off' });
+      throw unreachable(this.miss.call, error);
+    });
+  }
+
+  /** Reports the end of a provider call. */
+  account(status: number, { usage, notStored = this.obstacle }: Verdict): Cost {
+    const { host, report } = this.parts;
+    const { call } = this.miss;
+    const cost = { usage, ms: host.now() - this.#sentAt };
+    report({ type: 'provider-call', call, model: call.traits.model, status, cost, notStored });
+    return cost;
+  }
+
+  entry(header: Omit<EntryHeader, 'createdAt' | 'expiresAt'>, body: Bytes): CheckedEntry {
+    const { directives, provider, key } = this.miss.call;
+    const createdAt = this.parts.host.now();
+    const ttlMs = Math.min(directives.ttlMs ?? provider.ttlMs, this.parts.config.maxTtlMs);
+    const lifeMs = header.status === 404 ? Math.min(NOT_FOUND_TTL_MS, ttlMs) : ttlMs * (1 - JITTER * Math.random());
+    let { validity } = this;
+    if (header.key !== key) validity = { ...validity, checked: [...validity.checked, target.copies(header.key)] };
+    return { header: { ...header, createdAt, expiresAt: createdAt + Math.ceil(lifeMs) }, body, validity };
+  }
+}

@@ -1,0 +1,74 @@
+import type { Verdict } from '../../apis/verdict.ts';
+import { judge } from '../../apis/verdict.ts';
+import type { Ending } from '../../events.ts';
+import { GATHERED_BYTES } from '../../host.ts';
+import type { ByteReader, ByteStream } from '../../streams.ts';
+import type { ProviderReply } from '../../upstream/forward.ts';
+import { Spool } from '../flight/spool.ts';
+import { miss } from '../outcome.ts';
+import type { Fill } from './fill.ts';
+
+/** The copy of a piped stream is left to gather between reads, for about as long as it takes to fill one. */
+const MIN_GATHER_MS = 25;
+const MAX_GATHER_MS = 1000;
+
+/** @param live the headers for followers, if they may read along. Others wait for the verdict, and can still try again. */
+export async function receiveLive(fill: Fill, reply: ProviderReply, source: ByteStream, live?: Record<string, string>) {
+  const { call, caller, flight, claim } = fill.miss;
+  const { host } = fill.parts;
+  const { status, headers } = reply;
+  const { heartbeat } = flight;
+  const spool = new Spool(heartbeat, claim);
+  const [piped, reader] = (live && host.tee?.(source)) || [undefined, source.getReader()];
+  let isSent = caller.isAnswered;
+  const onEnd = async (ending: Ending): Promise<Ending> => {
+    isSent = true;
+    heartbeat.wake();
+    // The caller's next request must find the entry, so the verdict comes before the close.
+    if (ending === 'whole') await heartbeat.until(() => spool.ending ?? spool.overflow);
+    return ending === 'whole' && spool.ending === 'short' ? 'cut' : ending;
+  };
+  caller.answer({ ...miss(call, { status, headers, body: piped ?? spool.open('leader') }), onEnd });
+  if (live) fill.openToFollowers(live, spool);
+
+  try {
+    const mayGather = () => piped !== undefined && !isSent && flight.audience === 1;
+    const hasEnded = await drain(fill, reader, spool, mayGather);
+    const body = spool.take();
+    let verdict: Verdict = body ? judge(call, reply, body) : { notStored: spool.overflow };
+    // SDKs hang up on a stream's last event, often before the provider has closed. That answer is whole.
+    const isWhole = hasEnded || (fill.isCancelled && live && !verdict.notStored);
+    if (body && !isWhole) verdict = { notStored: fill.isCancelled ? 'cancelled' : 'broken-off' };
+    const cost = fill.account(status, verdict);
+    spool.end(!hasEnded ? 'broken' : verdict.notStored === 'unfinished' ? 'short' : 'complete', cost);
+    return { verdict, cost, body };
+  } finally {
+    spool.end('broken');
+  }
+}
+
+/** Resolves to whether the provider's body came to its end. */
+async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: () => boolean): Promise<boolean> {
+  const { flight } = fill.miss;
+  let gatherMs = MIN_GATHER_MS;
+  try {
+    for (let { value } = await source.read(); value; { value } = await source.read()) {
+      spool.append(value);
+      if (spool.overflow) {
+        fill.releaseFollowers();
+        await flight.heartbeat.until(() => spool.wantsMore || fill.isCancelled);
+        if (spool.hasReaders && !fill.isCancelled) continue;
+        source.cancel().catch(() => {});
+        return false;
+      }
+      if (!mayGather()) continue;
+      const isBehind = value.length >= GATHERED_BYTES;
+      if (!isBehind) await flight.heartbeat.until(() => !mayGather(), gatherMs);
+      gatherMs = Math.max(MIN_GATHER_MS, Math.min(MAX_GATHER_MS, isBehind ? gatherMs / 4 : gatherMs * 2));
+    }
+    // Some runtimes end an aborted body cleanly.
+    return !fill.isCancelled;
+  } catch {
+    return false;
+  }
+}

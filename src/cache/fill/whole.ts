@@ -1,0 +1,88 @@
+import type { Cost } from '../../apis/api.ts';
+import type { Verdict } from '../../apis/verdict.ts';
+import { headObjection, isPrivate, judge } from '../../apis/verdict.ts';
+import type { Bytes } from '../../bytes.ts';
+import { mediaType } from '../../headers.ts';
+import type { NotStoredReason } from '../../reasons.ts';
+import type { ProviderReply } from '../../upstream/forward.ts';
+import { hasNoBody, unreachable } from '../../upstream/forward.ts';
+import { replayedHeaders } from '../../upstream/reply-headers.ts';
+import type { CheckedEntry, Found } from '../lookup/lookup.ts';
+import { miss } from '../outcome.ts';
+import type { KeyedCall } from '../policy.ts';
+import type { Fill } from './fill.ts';
+import { receiveLive } from './live.ts';
+import type { Plan } from './plan.ts';
+
+/** A reply of a stated length up to this is read in one go: a stream would cost more than the wait. */
+const SHORT_BYTES = 64 * 1024;
+
+/** The provider failed, as opposed to giving an answer that is not kept. */
+const FAILURES: (NotStoredReason | undefined)[] = ['error-body', 'unfinished', 'broken-off'];
+/** Any other error may be about a field or header that the key leaves out, and so about its own request alone. */
+const isProvidersTrouble = (status: number) => status >= 500 || status === 429 || status === 408;
+const steersRetries = (header: string) => /^(retry-after(-ms)?|x-should-retry)$/.test(header);
+
+/** The usual plan: the reply is one entry. */
+export class WholePlan implements Plan {
+  readonly call: KeyedCall;
+  readonly keys: readonly string[] = [];
+  readonly room: number = 0;
+
+  constructor(call: KeyedCall) {
+    this.call = call;
+  }
+
+  select(entryOf: (key: string) => CheckedEntry | undefined) {
+    const entry = entryOf(this.call.key);
+    return entry && [entry];
+  }
+
+  reply(entries: readonly CheckedEntry[]): ReturnType<Plan['reply']> {
+    const { header, body } = entries[0] as CheckedEntry;
+    return { status: header.status, headers: header.headers, body, cost: header.cost };
+  }
+
+  async fetch(fill: Fill, _found: Map<string, Found>) {
+    return receiveWhole(fill, await fill.send(this.call.body.take()));
+  }
+}
+
+interface Received {
+  verdict: Verdict;
+  cost: Cost;
+  body?: Bytes;
+}
+
+/** Passes a reply to the caller as it arrives, and resolves to its entry, if it makes one. */
+export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<CheckedEntry[]> {
+  const { call } = fill.miss;
+  const { status, headers, length = Number.POSITIVE_INFINITY, response } = reply;
+  const isForOwnCaller = isPrivate(call, headers) || headers.has('content-encoding');
+  const isShareable = !isForOwnCaller && (status === 200 || isProvidersTrouble(status));
+  if (!isShareable && headObjection(call, reply)) fill.releaseFollowers();
+  const kept = replayedHeaders(headers, status < 400 || status === 404 ? call.api.replays : steersRetries);
+
+  const isEvents = call.traits.stream && status === 200 && !mediaType(headers.get('content-type')).endsWith('json');
+  const source = hasNoBody(reply) || (!isEvents && length <= SHORT_BYTES) ? null : response.body;
+  const { verdict, cost, body } = await (source
+    ? receiveLive(fill, reply, source, isEvents && isShareable ? kept : undefined)
+    : receiveShort(fill, reply));
+  const { notStored } = verdict;
+  if (body && !notStored) return [fill.entry({ key: call.key, status, headers: kept, cost }, body)];
+
+  const isCut = notStored === 'unfinished' || notStored === 'broken-off';
+  const whole = isShareable && body && notStored !== 'tool-calls' ? { status, headers: kept, body } : undefined;
+  const isWorthRetrying = isProvidersTrouble(status) || FAILURES.includes(notStored);
+  fill.releaseFollowers({ isWorthRetrying, shared: isCut ? unreachable(call, undefined) : whole });
+  return [];
+}
+
+async function receiveShort(fill: Fill, reply: ProviderReply): Promise<Received> {
+  const { call, caller } = fill.miss;
+  const { status, headers, response } = reply;
+  const body = new Uint8Array(await fill.receive(status, response.arrayBuffer()));
+  const verdict = judge(call, reply, body);
+  caller.answer(miss(call, { status, headers, body: hasNoBody(reply) ? null : body }));
+  return { verdict, cost: fill.account(status, verdict), body };
+}

@@ -1,0 +1,85 @@
+import { runsWithin } from '../../bytes.ts';
+import type { Report } from '../../events.ts';
+import type { Host } from '../../host.ts';
+import type { Entry } from '../../store/entry.ts';
+import { encodeEntry } from '../../store/entry.ts';
+import type { Guard } from '../../store/guard.ts';
+import type { Store } from '../../store/store.ts';
+import { READ_BYTES } from '../../store/store.ts';
+import { target } from '../../targets.ts';
+import type { Mirror } from '../purge/mirror.ts';
+import type { Purges } from '../purge/purges.ts';
+
+/** An entry's stamp line and header, generously. */
+const FRAME_BYTES = 1024;
+/** A write gets a millisecond more for this many bytes. */
+const BYTES_PER_MS = 1024;
+
+interface Parts {
+  host: Host;
+  store: Store;
+  guard: Guard;
+  mirror: Mirror;
+  purges: Purges;
+  report: Report;
+}
+
+/** Sends entries to the store. */
+export class Writes {
+  readonly #parts: Parts;
+  #gathering?: { entries: Entry[]; stored: Promise<number> };
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /**
+   * @param entries of one provider call.
+   * @param replaced the keys of which other instances may hold older copies.
+   * @returns whether the store has them all.
+   */
+  async keep(entries: readonly Entry[], replaced: readonly string[]): Promise<boolean> {
+    const { host, mirror, purges, report } = this.#parts;
+    if (!entries[0]) return false;
+    if (mirror.knowsPurged(entries[0].stamp)) {
+      report({ type: 'late-write' });
+      return false;
+    }
+    const stored = await (host.gathersWrites ? this.#gather(entries) : this.#send(entries));
+    if (stored < entries.length) report({ type: 'write-skipped', entries: entries.length - stored });
+    if (stored > 0 && replaced.length > 0) await purges.record(replaced.map(target.copies));
+    return stored === entries.length;
+  }
+
+  async #gather(entries: readonly Entry[]): Promise<number> {
+    if (!this.#gathering) {
+      const all: Entry[] = [];
+      const stored = this.#parts.host.nextTurn().then(() => {
+        this.#gathering = undefined;
+        return this.#send(all);
+      });
+      this.#gathering = { entries: all, stored };
+    }
+    const before = this.#gathering.entries.push(...entries) - entries.length;
+    return Math.min(entries.length, Math.max(0, (await this.#gathering.stored) - before));
+  }
+
+  /** Resolves to how many of the entries the store has taken, counting from the first. */
+  async #send(entries: readonly Entry[]): Promise<number> {
+    const { host, store, guard } = this.#parts;
+    let stored = 0;
+    // Encoded a run at a time: a batch of embeddings would not fit in a Worker twice.
+    for (const run of runsWithin(READ_BYTES, entries, ({ body }) => body.length + FRAME_BYTES)) {
+      const now = host.now();
+      const writes = run.map((entry) => ({
+        key: entry.header.key,
+        value: encodeEntry(entry, host.crc32),
+        ttlMs: Math.max(1, entry.header.expiresAt - now),
+      }));
+      const bytes = writes.reduce((sum, { value }) => sum + value.length, 0);
+      if (!(await guard.run('write', () => store.write(writes), Math.floor(bytes / BYTES_PER_MS))).ok) break;
+      stored += run.length;
+    }
+    return stored;
+  }
+}

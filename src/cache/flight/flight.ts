@@ -1,0 +1,205 @@
+import type { Call } from '../../call.ts';
+import { retryCount } from '../../call.ts';
+import type { Tier } from '../../events.ts';
+import type { Fault } from '../../fault.ts';
+import type { Host } from '../../host.ts';
+import type { CheckedEntry } from '../lookup/lookup.ts';
+import type { Reply } from '../outcome.ts';
+import type { KeyedCall } from '../policy.ts';
+import { BEAT_MS, Heartbeat, Waiters } from '../waiting.ts';
+import type { Spool } from './spool.ts';
+
+/** A request waits for one call of others, and then for one more, which is its last try. */
+export type Round = 'first' | 'second' | 'alone';
+
+/** How a call ended that gave no entry. */
+export interface NoAnswer {
+  /** The provider failed, so one more call may answer for all. Otherwise each request needs a call of its own. */
+  isWorthRetrying: boolean;
+  /** What any identical request might have got. Absent if the reply is for its own caller alone. */
+  shared?: Reply | Fault;
+}
+
+/** It is plain data, since requests on workerd can share nothing else. */
+export type FlightState =
+  | { is: 'looking' }
+  /** Waiting for another instance's call. */
+  | { is: 'queuing' }
+  | { is: 'calling'; validity: CheckedEntry['validity'] }
+  | { is: 'streaming'; validity: CheckedEntry['validity']; headers: Record<string, string>; spool: Spool }
+  | { is: 'answered'; entries: readonly CheckedEntry[]; tier: Tier }
+  | ({ is: 'unanswered' } & NoAnswer);
+
+/** A crowd arrives without a pause, but not for longer than this many join windows. */
+const WINDOWS_IN_CROWD = 5;
+const KILLED_AFTER_MS = 5 * 60_000;
+
+/** One request's work for a key, which identical requests on this instance can follow. */
+export class Flight implements Disposable {
+  readonly heartbeat: Heartbeat;
+  /** Its followers have already waited for a call, on another instance. */
+  hasQueued = false;
+  /** Runs in the leader's request, which alone may touch its I/O: at each beat, and when a caller leaves. */
+  tend?: () => void;
+  lastBeatAt: number;
+
+  readonly #host: Host;
+  readonly #leader: KeyedCall;
+  readonly #nudges: Waiters;
+  readonly #unlist: () => void;
+  #state: FlightState = { is: 'looking' };
+  #isJoinable: boolean;
+  #isOver = false;
+  #audience = 0;
+  #someoneLeft = false;
+  readonly #openedAt: number;
+  #lastJoinedAt: number;
+
+  constructor(host: Host, leader: KeyedCall, isJoinable: boolean, unlist: () => void) {
+    this.#host = host;
+    this.#leader = leader;
+    this.#unlist = unlist;
+    this.#isJoinable = isJoinable;
+    this.heartbeat = new Heartbeat(host);
+    this.#nudges = new Waiters(host);
+    this.lastBeatAt = this.#lastJoinedAt = this.#openedAt = host.now();
+  }
+
+  get state(): FlightState {
+    return this.#state;
+  }
+
+  /** How many callers wait for it or read it, its leader's included. */
+  get audience(): number {
+    return this.#audience;
+  }
+
+  /** A caller has hung up, perhaps on a time-out. The next identical request may be its retry. */
+  get someoneLeft(): boolean {
+    return this.#someoneLeft;
+  }
+
+  get isJoinable(): boolean {
+    return this.#isJoinable;
+  }
+
+  /** No more followers. Those it has carry on. */
+  close(): void {
+    this.#isJoinable = false;
+    this.heartbeat.wake();
+  }
+
+  /** An answer is final. */
+  advance(state: FlightState): void {
+    if (this.#state.is === 'answered') return;
+    this.#state = state;
+    this.hasQueued ||= state.is === 'queuing';
+    if (state.is === 'unanswered') this.#isJoinable = false;
+    this.heartbeat.wake();
+  }
+
+  /** Another call for the same key has answered first. */
+  offer(entries: readonly CheckedEntry[]): void {
+    if (!('validity' in this.#state) || this.#leader.directives.refresh) return;
+    this.advance({ is: 'answered', entries, tier: 'flight' });
+    this.close();
+    this.#nudges.wake();
+  }
+
+  /** Counts a caller in, until it hangs up or the result is called. */
+  attend(signal: AbortSignal): () => void {
+    let isPresent = true;
+    const leave = () => {
+      if (!isPresent) return;
+      isPresent = false;
+      this.#audience--;
+      this.#someoneLeft ||= signal.aborted;
+      this.heartbeat.wake();
+      if (signal.aborted || this.#leader.traits.stream) this.#nudges.wake();
+    };
+    this.#audience++;
+    this.heartbeat.wake();
+    if (signal.aborted) leave();
+    else signal.addEventListener('abort', leave, { once: true });
+    return leave;
+  }
+
+  /**
+   * Notes a request's arrival, and says whether it may be the retry of one that gave up on this flight. Where no
+   * disconnect would show that, only time can: a retry comes after a time-out, and a crowd comes all at once.
+   */
+  mayBeRetriedBy(call: Call, windowMs: number): boolean {
+    const now = this.#host.now();
+    const isLate = now - this.#lastJoinedAt > windowMs || now - this.#openedAt > WINDOWS_IN_CROWD * windowMs;
+    if (!isLate) this.#lastJoinedAt = now;
+    const retries = retryCount(call);
+    if (this.#someoneLeft || retries > retryCount(this.#leader)) return true;
+    return isLate && (retries > 0 || this.#host.missesDisconnects === true);
+  }
+
+  async beatUntilOver(): Promise<void> {
+    while (!this.#isOver) {
+      this.heartbeat.beats++;
+      this.lastBeatAt = this.#host.now();
+      this.tend?.();
+      await this.#nudges.wait(BEAT_MS);
+    }
+  }
+
+  async untilUnattended(ms: number): Promise<void> {
+    const deadline = this.#host.now() + ms;
+    while (this.#audience > 0 && (await this.heartbeat.wait(deadline - this.#host.now())));
+  }
+
+  [Symbol.dispose](): void {
+    if (this.#state.is !== 'unanswered') this.advance({ is: 'unanswered', isWorthRetrying: true });
+    this.#isOver = true;
+    this.#nudges.wake();
+    this.#unlist();
+  }
+}
+
+/** The flights of this instance, by key. A key has several when a call was given up on, or not to be shared. */
+export class Flights {
+  readonly #host: Host;
+  readonly #byKey = new Map<string, Flight[]>();
+  #sweptAt = 0;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  joinable(key: string): Flight | undefined {
+    return this.#byKey.get(key)?.findLast((flight) => flight.isJoinable);
+  }
+
+  open(leader: KeyedCall, isJoinable: boolean): Flight {
+    const { key } = leader;
+    this.#forgetKilled();
+    const flight: Flight = new Flight(this.#host, leader, isJoinable, () =>
+      this.#keep(key, (other) => other !== flight),
+    );
+    this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), flight]);
+    void flight.beatUntilOver();
+    return flight;
+  }
+
+  /** The first good answer serves all who wait for its key. */
+  offer(key: string, entries: readonly CheckedEntry[]): void {
+    for (const flight of this.#byKey.get(key) ?? []) flight.offer(entries);
+  }
+
+  #keep(key: string, stays: (flight: Flight) => boolean): void {
+    const flights = this.#byKey.get(key)?.filter(stays) ?? [];
+    if (flights.length > 0) this.#byKey.set(key, flights);
+    else this.#byKey.delete(key);
+  }
+
+  /** A leader that workerd has killed never disposes of its flight. */
+  #forgetKilled(): void {
+    const cutoff = this.#host.now() - KILLED_AFTER_MS;
+    if (this.#sweptAt > cutoff) return;
+    this.#sweptAt = this.#host.now();
+    for (const key of this.#byKey.keys()) this.#keep(key, ({ lastBeatAt }) => lastBeatAt > cutoff);
+  }
+}

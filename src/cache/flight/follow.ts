@@ -1,0 +1,105 @@
+import type { Call } from '../../call.ts';
+import type { Config } from '../../config/config.ts';
+import type { Ending, Report } from '../../events.ts';
+import { Fault } from '../../fault.ts';
+import { headerOf } from '../../headers.ts';
+import type { Host } from '../../host.ts';
+import type { Plan } from '../fill/plan.ts';
+import { hitFrom } from '../fill/plan.ts';
+import type { CheckedEntry, Lookup } from '../lookup/lookup.ts';
+import { suits } from '../lookup/lookup.ts';
+import type { Outcome } from '../outcome.ts';
+import { callerLeft, hit, miss } from '../outcome.ts';
+import type { KeyedCall } from '../policy.ts';
+import type { Flight, FlightState, Round } from './flight.ts';
+
+/** How long a request waits for the calls of others, in each round. */
+const PATIENCE_MS = { first: 45_000, second: 240_000, alone: 0 };
+/** A possible retry joins a stream only if that moves on within this time. */
+const SIGN_OF_LIFE_MS = 400;
+
+interface Parts {
+  host: Host;
+  config: Pick<Config, 'joinWindowMs'>;
+  lookup: Lookup;
+  report: Report;
+}
+
+/** A caller that states its time-out keeps half of what is left for a call of its own. */
+export function patienceOf(call: Call, round: Round, now: number): number {
+  const timeoutMs = 1000 * Number(headerOf(call.headers, 'x-stainless-timeout')) || Number.POSITIVE_INFINITY;
+  return Math.min(PATIENCE_MS[round], (call.startedAt + timeoutMs - now) / 2);
+}
+
+/** Whether a request may have an answer that it did not look up itself. */
+export async function mayTake(lookup: Lookup, call: KeyedCall, entries: readonly CheckedEntry[], accepted?: object) {
+  const unchecked = entries.map(({ validity }) => validity).filter((validity) => validity !== accepted);
+  return entries.every(({ header }) => suits(header, call)) && lookup.areValid(unchecked, call);
+}
+
+/** Waits for a flight's answer. If it has none for this request, gives the request's next round. */
+export async function follow(parts: Parts, plan: Plan, flight: Flight, round: Round): Promise<Outcome | Round> {
+  const { call } = plan;
+  if (!call.body.claim.resize(call.body.bytes.length, 'follower')) return 'alone';
+  const leave = flight.attend(call.request.signal);
+  const result = await join(parts, plan, flight, round);
+  if (typeof result === 'object' && !(result instanceof Fault) && result.onEnd) {
+    const { onEnd } = result;
+    result.onEnd = (ending) => {
+      leave();
+      return onEnd(ending);
+    };
+    return result;
+  }
+  leave();
+  if (result instanceof Fault) throw result;
+  if (typeof result === 'string') flight.close();
+  return result;
+}
+
+async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Promise<Outcome | Round | Fault> {
+  const { host, config, lookup, report } = parts;
+  const { call } = plan;
+  const { signal } = call.request;
+  const next = round === 'first' ? 'second' : 'alone';
+  const mayBeRetry = flight.mayBeRetriedBy(call, config.joinWindowMs);
+  const seen = mayBeRetry && flight.state.is === 'streaming' ? flight.state.spool.progress : 0;
+  const patience = mayBeRetry ? SIGN_OF_LIFE_MS * Number(call.traits.stream) : patienceOf(call, round, host.now());
+  const deadline = host.now() + patience;
+  const until = (condition: (state: FlightState) => boolean) =>
+    flight.heartbeat.until(() => signal.aborted || condition(flight.state), deadline - host.now());
+
+  // A request on its last try does not wait for another instance as well.
+  await until(({ is }) => is !== 'looking' && (is !== 'queuing' || round !== 'first'));
+  // The race:  1. the leader calls the provider   2. a purge returns   3. this request arrives.
+  // The answer is from before the purge, so this request must not have it.
+  const joined = 'validity' in flight.state ? flight.state.validity : undefined;
+  if (joined && !(await lookup.areValid([joined], call))) return next;
+  // Once a stream has begun there is no way back, so a follower begins only one that has something to say.
+  const isLive = (state: FlightState) =>
+    state.is === 'streaming' && state.spool.progress > seen && state.spool.hasBeginning;
+  if (joined) await until((state) => !('validity' in state) || isLive(state));
+  if (signal.aborted) return callerLeft();
+
+  const { state } = flight;
+  if (state.is === 'answered' && (await mayTake(lookup, call, state.entries, joined))) {
+    return hitFrom(report, plan, state.entries, state.tier);
+  }
+  if (state.is === 'streaming' && isLive(state)) return followLive(report, call, state);
+  if (state.is !== 'unanswered') return next;
+
+  const { shared, isWorthRetrying } = state;
+  const isLastTry = round === 'second' || flight.hasQueued;
+  // To ask again at once would only add to a rate limit.
+  if (shared && (isLastTry || shared.status === 429))
+    return shared instanceof Fault ? shared : miss(call, shared, 'flight');
+  return isWorthRetrying && !isLastTry ? 'second' : 'alone';
+}
+
+function followLive(report: Report, call: KeyedCall, { headers, spool }: FlightState & { is: 'streaming' }): Outcome {
+  const onEnd = (ending: Ending) => {
+    if (ending === 'whole' && spool.cost) report({ type: 'saved', call, model: call.traits.model, cost: spool.cost });
+    return ending;
+  };
+  return { ...hit(call, { status: 200, headers, body: spool.open('follower') }, 'flight', 0), onEnd };
+}

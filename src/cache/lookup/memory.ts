@@ -1,0 +1,49 @@
+import { LRUCache } from 'lru-cache';
+
+/** What an item's objects and strings take on the heap, beside its body, with the garbage collector's slack. */
+const OVERHEAD_BYTES = 3072;
+const TRIAL_PLACES = 1024;
+/** The share of a full memory that new answers may take. */
+const TRIAL_SHARE = 1 / 8;
+
+/**
+ * An LRU bounded in bytes. A new answer is only on trial until it is asked for again, and those on trial make room
+ * first: they are still in the store. So a flood of one-off prompts cannot push out the popular ones.
+ */
+export class Memory<Item extends { body: Uint8Array }> {
+  readonly #maxBytes: number;
+  readonly #proven: LRUCache<string, Item>;
+  readonly #onTrial: LRUCache<string, Item>;
+
+  constructor(maxBytes: number, onEviction: () => void) {
+    this.#maxBytes = maxBytes;
+    const options: LRUCache.Options<string, Item, unknown> = {
+      maxSize: Math.max(1, maxBytes),
+      sizeCalculation: ({ body }) => body.length + OVERHEAD_BYTES,
+      dispose: (_item, _key, reason) => reason === 'evict' && onEviction(),
+    };
+    this.#proven = new LRUCache(options);
+    this.#onTrial = new LRUCache({ ...options, max: TRIAL_PLACES });
+  }
+
+  get(key: string): Item | undefined {
+    const proven = this.#proven.get(key);
+    if (proven) return proven;
+    const item = this.#onTrial.get(key);
+    if (item) this.set(key, item, false);
+    return item;
+  }
+
+  set(key: string, item: Item, isNew: boolean): void {
+    const [proven, onTrial] = [this.#proven, this.#onTrial];
+    this.delete(key);
+    (isNew ? onTrial : proven).set(key, item);
+    while (proven.calculatedSize + onTrial.calculatedSize > this.#maxBytes) {
+      (onTrial.calculatedSize > this.#maxBytes * TRIAL_SHARE ? onTrial : proven).pop();
+    }
+  }
+
+  delete(key: string): void {
+    if (!this.#onTrial.delete(key)) this.#proven.delete(key);
+  }
+}

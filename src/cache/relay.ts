@@ -1,0 +1,84 @@
+import { reportsSuccess } from '../apis/service.ts';
+import type { Call } from '../call.ts';
+import type { Route } from '../config/config.ts';
+import { Fault } from '../fault.ts';
+import type { Host } from '../host.ts';
+import { MAX_RELAYED_BYTES, MB } from '../limits.ts';
+import type { BypassReason } from '../reasons.ts';
+import type { Body } from '../streams.ts';
+import { readerOf, readWhile } from '../streams.ts';
+import { target } from '../targets.ts';
+import type { ProviderReply } from '../upstream/forward.ts';
+import { forward, hasNoBody, unreachable } from '../upstream/forward.ts';
+import type { Outcome } from './outcome.ts';
+import { cacheMiss } from './outcome.ts';
+import type { Objection } from './policy.ts';
+import type { Purges } from './purge/purges.ts';
+import { brokenOff, fromSender, HeldBody, tooLarge, unreadBody } from './request-body.ts';
+
+/** A longer reply is not searched for its `success` field, and counts as a success. */
+const MAX_INSPECTED_BYTES = MB;
+
+/** Relays a call and its reply as they come, holding neither. */
+export async function bypass(host: Host, call: Call, { reason, body, model }: Objection): Promise<Outcome> {
+  const reply = await sendOn(host, call, reason, body instanceof HeldBody ? body.take() : body, call.request.signal);
+  return { ...bypassed(call, reason, reply, reply.response.body), model };
+}
+
+async function sendOn(host: Host, call: Call, reason: BypassReason, body: Body, signal?: AbortSignal) {
+  if (call.directives.onlyIfCached) throw cacheMiss(`This request is not cached (${reason})`);
+  if (!body || body instanceof Uint8Array || (host.pipe && call.length !== undefined)) {
+    return forward(host, call, body, signal);
+  }
+  const source = readerOf(body);
+  let size = 0;
+  let sendersFault: Fault | undefined;
+  const read = async () => {
+    try {
+      const chunk = await fromSender(host, call.request, source.read());
+      size += chunk.value?.length ?? 0;
+      if (size > MAX_RELAYED_BYTES) throw tooLarge();
+      return chunk;
+    } catch (error) {
+      sendersFault = brokenOff(error);
+      throw error;
+    }
+  };
+  return forward(host, call, { read, cancel: () => source.cancel() }, signal).catch((error) => {
+    throw sendersFault ?? error;
+  });
+}
+
+function bypassed(call: Call, reason: BypassReason, reply: ProviderReply, body: Body): Outcome {
+  const { status, headers, length } = reply;
+  const isHead = call.method === 'HEAD';
+  if (isHead && length !== undefined) headers.set('content-length', String(length));
+  return { cache: 'BYPASS', detail: reason, status, headers, body: isHead || hasNoBody(reply) ? null : body };
+}
+
+/** Relays a write, and purges its tags before the caller hears of it. */
+export function writeThrough(host: Host, purges: Purges, call: Call, route: Route): Promise<Outcome> {
+  const work = write(host, purges, call, route);
+  // The purge must happen even if the caller leaves, so the write is not tied to its connection.
+  host.waitUntil(work.catch(() => {}));
+  return work;
+}
+
+async function write(host: Host, purges: Purges, call: Call, route: Route): Promise<Outcome> {
+  const targets = route.purges.map(target.tag);
+  try {
+    const reply = await sendOn(host, call, 'write', unreadBody(call));
+    let body: Body = reply.response.body;
+    let refused = reply.status >= 400 && reply.status < 500 && reply.status !== 408;
+    if (route.success && body && reply.status < 300) {
+      body = await readWhile(body, (size) => size <= MAX_INSPECTED_BYTES);
+      refused = body instanceof Uint8Array && reportsSuccess(route.success, body) === false;
+    }
+    // A 202 promises the change for later. A 5xx may come from a gateway that gave up while the write ran on.
+    if (!refused) await purges.afterWrite(targets, reply.status >= 400 || reply.status === 202 ? 'unknown' : 'done');
+    return bypassed(call, 'write', reply, body);
+  } catch (error) {
+    if (!call.directives.onlyIfCached) await purges.afterWrite(targets, 'unknown');
+    throw error instanceof Fault ? error : unreachable(call, error);
+  }
+}

@@ -1,0 +1,110 @@
+import type { Bytes } from '../bytes.ts';
+import { cacheMiss, type Outcome } from '../cache/outcome.ts';
+import { brokenOff, unreadBody } from '../cache/request-body.ts';
+import type { Call } from '../call.ts';
+import type { Config } from '../config/config.ts';
+import { Fault, toFault } from '../fault.ts';
+import { errorResponse } from '../http/errors.ts';
+import { address, readHeaders } from '../http/parse-call.ts';
+import { faultOutcome } from '../http/proxy.ts';
+import { respond } from '../http/respond.ts';
+import { MB } from '../limits.ts';
+import { notice } from '../server/request-log.ts';
+import { readWhile } from '../streams.ts';
+import { MAX_BODY_BYTES } from './capture.ts';
+import type { Filed } from './folder.ts';
+import type { Library } from './library.ts';
+import { Misses } from './misses.ts';
+import { expectationOf, isShared } from './policy.ts';
+import type { Answer, Recorder } from './recorder.ts';
+import { describe } from './request.ts';
+import { replayedBody } from './response.ts';
+import type { Secrets } from './secrets.ts';
+import type { Track } from './track.ts';
+
+/** The private proxy of one run. Without a recorder it has no way to reach a provider. */
+export class CassetteProxy {
+  calls = 0;
+  replayed = 0;
+  missed = 0;
+  readonly misses: Misses;
+  /** Why calls were refused that a suite cannot have meant to be. */
+  readonly problems = new Set<string>();
+  readonly #config: Config;
+  readonly #library: Library;
+  readonly #secrets: Secrets;
+  readonly #recorder?: Recorder;
+
+  constructor(config: Config, library: Library, secrets: Secrets, recorder?: Recorder) {
+    this.#config = config;
+    this.#library = library;
+    this.#secrets = secrets;
+    this.#recorder = recorder;
+    this.misses = new Misses(library);
+  }
+
+  async answer(request: Request): Promise<Response> {
+    let call: Call | undefined;
+    try {
+      call = address(this.#config, request, Date.now());
+      this.calls++;
+      readHeaders(call);
+      return toResponse(await this.#serve(call), call);
+    } catch (error) {
+      const fault = toFault(error, notice);
+      // A suite may look at the root to see whether the proxy is up.
+      const isAstray = fault.code === 'unknown_provider' && !/^\/(healthz)?$/.test(new URL(request.url).pathname);
+      if (isAstray) this.problems.add('A call named a provider that neither the configuration nor a cassette has.');
+      if (fault.status === 413 || fault.status === 500) this.problems.add(fault.message);
+      return call ? toResponse(faultOutcome(fault, call), call) : errorResponse(fault);
+    }
+  }
+
+  async #serve(call: Call): Promise<Outcome & Answer> {
+    const bytes = await wholeBody(call);
+    const track = this.#library.trackOf(await describe(call, bytes, this.#secrets));
+    while (track.flight) await track.flight;
+
+    // Nothing is awaited from here until the flight is set, so identical calls cannot both lead.
+    track.calls++;
+    const { onlyIfCached } = call.directives;
+    const recorder = onlyIfCached ? undefined : this.#recorder;
+    const isFailing = track.isFailing;
+    const filed = track.next();
+    if (filed) this.#library.unused.delete(filed);
+    if (filed && !(recorder && isFailing)) return this.#replay(track, filed);
+    // The caller asked for this 404, and got the same while recording.
+    if (onlyIfCached) throw cacheMiss();
+    if (!recorder) {
+      this.missed++;
+      throw new Fault(404, 'cache_miss', `${this.misses.explain(track).message} Record it with "reprise record".`);
+    }
+
+    const expected = expectationOf(call, bytes);
+    const recording = recorder.record({ call, bytes, expected, track, retried: filed });
+    if (isShared(call, expected)) {
+      track.flight = recording.filed.then(() => {
+        track.flight = undefined;
+      });
+    }
+    return { cache: 'MISS', key: track.key, ...(await recording.answer) };
+  }
+
+  #replay({ key }: Track, { cassette: { response } }: Filed): Outcome & Answer {
+    this.replayed++;
+    const { status, headers } = response;
+    return { cache: 'HIT', detail: 'store', key, status, headers, body: replayedBody(response) };
+  }
+}
+
+const toResponse = (outcome: Outcome & Answer, { directives }: Call) => respond(outcome, outcome.body, directives);
+
+async function wholeBody(call: Call): Promise<Bytes> {
+  const stream = unreadBody(call);
+  if (!stream) return new Uint8Array();
+  const body = await readWhile(stream, (size) => size <= MAX_BODY_BYTES).catch((error) => {
+    throw brokenOff(error);
+  });
+  if (body instanceof Uint8Array) return body;
+  throw new Fault(413, 'request_too_large', `A request is over a cassette's limit of ${MAX_BODY_BYTES / MB} MB.`);
+}

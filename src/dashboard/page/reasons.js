@@ -1,0 +1,57 @@
+// What each reason means, on the dashboard and in the commands.
+
+/** @type {Record<import('../../reasons.ts').BypassReason, string>} */
+export const BYPASS_REASONS = {
+  'uncached-path': 'The path is not one that is cached',
+  'no-store': 'The caller sent Cache-Control: no-store',
+  write: 'A write route, which purges',
+  'not-json': 'The body is not a JSON object',
+  compressed: 'The body is compressed',
+  'too-large': 'The body is too large to key',
+  'too-deep': 'The body nests too deeply',
+  stateful: 'The call changes something at the provider',
+  live: 'The answer reads the live web',
+  grounded: 'The provider forbids caching searched answers',
+  'buffers-full': 'Too many large bodies were open at once',
+  'purge-pending': 'A purge had not reached the store yet',
+  refused: 'Reprise refused the request',
+};
+
+/** @type {Record<import('../../reasons.ts').NotStoredReason, string>} */
+const NOT_STORED_REASONS = {
+  'error-status': 'The provider answered with an error',
+  'error-body': 'An error came inside a 200',
+  malformed: 'The answer could not be read',
+  unfinished: 'The stream ended early',
+  'no-end-marker': 'The stream lacked its last event',
+  'broken-off': 'The provider broke off',
+  cancelled: 'The caller left the stream',
+  unreachable: 'The provider could not be reached',
+  empty: 'The answer was empty',
+  refusal: 'The model or a filter refused',
+  'unknown-finish': 'The answer ended for an unknown reason',
+  'cut-json': 'JSON was cut at the token limit',
+  'tool-calls': 'Tool calls are set not to be cached',
+  private: 'The service marked the answer private',
+  'too-large': 'The answer is too large to keep',
+  'buffers-full': 'Other answers had filled the buffers',
+  superseded: 'An identical call answered first',
+  'store-unavailable': 'The store was unavailable',
+};
+
+/**
+ * Every request that was not a hit, by its cause, the most frequent first.
+ * @param {import('../../stats/totals.ts').Traffic} traffic
+ */
+export function causes({ stored, notStoredReasons, bypassReasons }) {
+  /** @param {string} kind @param {Record<string, number>} counts @param {Record<string, string>} meanings */
+  const listed = (kind, counts, meanings) =>
+    Object.entries(counts).map(([code, count]) => ({ kind, code, count, text: meanings[code] ?? code }));
+  return [
+    ...listed('miss', { stored }, { stored: 'New, changed or expired, and now stored' }),
+    ...listed('not stored', notStoredReasons, NOT_STORED_REASONS),
+    ...listed('bypass', bypassReasons, BYPASS_REASONS),
+  ]
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => b.count - a.count);
+}

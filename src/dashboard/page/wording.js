@@ -1,0 +1,57 @@
+// How figures are written, on the dashboard and by `reprise stats`. Null is a figure that is not known.
+
+const UNKNOWN = 'unknown';
+const SMALLEST_USD = 0.0001;
+
+/** @param {number | null} count */
+export const whole = (count) => (count === null ? UNKNOWN : Math.round(count).toLocaleString('en'));
+
+/** @param {number | null} count */
+export const compact = (count) =>
+  count === null ? UNKNOWN : count.toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 });
+
+/** @param {number} count @param {string} one @param {string} many */
+export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
+
+/** A small sum keeps two digits, so that it never reads as nothing. @param {number | null} usd */
+export function dollars(usd) {
+  if (usd === null) return UNKNOWN;
+  if (usd > 0 && usd < SMALLEST_USD) return `<$${SMALLEST_USD}`;
+  const digits = usd > 0 && usd < 0.1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 2 } : {};
+  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
+}
+
+/** @param {number | null} share */
+export const percent = (share) => (share === null ? '–' : `${(share * 100).toFixed(1).replace(/\.0$/, '')}%`);
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds === 0) return '0 s';
+  if (seconds < 0.001) return '<1 ms';
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 100) return `${seconds.toFixed(1)} s`;
+  if (seconds < 6000) return `${(seconds / 60).toFixed(1)} min`;
+  return `${(seconds / 3600).toLocaleString('en', { maximumFractionDigits: 1 })} h`;
+}
+
+/** @param {{ count: number, seconds: number }} latency */
+export const mean = ({ count, seconds }) => (count === 0 ? '–' : duration(Math.max(seconds / count, 1e-6)));
+
+/** A sum that leaves some answers out is a lower bound. @param {{ usd: number | null, unpriced: number }} amount */
+export function atLeast({ usd, unpriced }) {
+  if (usd === null || unpriced === 0) return dollars(usd);
+  return usd < SMALLEST_USD ? UNKNOWN : `≥ ${dollars(usd)}`;
+}
+
+/** @param {{ saving: { usd: number | null, seconds: number }, hitRate: { now: number, expected: number } | null }} finding */
+export function forecast({ saving, hitRate }) {
+  const money = saving.usd === null ? 'an unknown sum' : dollars(saving.usd);
+  const rate = hitRate ? ` Expected hit rate: ${percent(hitRate.expected)}, up from ${percent(hitRate.now)}.` : '';
+  return `Those misses cost ${money} and ${duration(saving.seconds)}.${rate}`;
+}
+
+/**
+ * Bypassed calls are billed too, and their answers are not read.
+ * @param {Pick<import('../../stats/totals.ts').Traffic, 'billed' | 'bypasses'>} traffic
+ */
+export const billedFor = ({ billed, bypasses }) => (billed.answers === 0 && bypasses > 0 ? UNKNOWN : atLeast(billed));

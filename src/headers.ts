@@ -1,0 +1,65 @@
+export type HeaderList = [name: string, value: string][];
+
+export function headerOf(headers: HeaderList, name: string): string | undefined {
+  for (const header of headers) if (header[0] === name) return header[1];
+  return undefined;
+}
+
+export function mediaType(contentType: string | null | undefined): string {
+  if (!contentType) return '';
+  const end = contentType.indexOf(';');
+  return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
+}
+
+/** Where SDKs put an API key. */
+export const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key'];
+
+/**
+ * What becomes of a request header. Whatever is not listed here is forwarded and counts in the key, so a
+ * credential scheme we have never heard of still partitions the cache.
+ */
+export type HeaderRole =
+  | 'counts'
+  /** Addressed to this proxy, or added on the way to it. Never forwarded. */
+  | 'dropped'
+  /** Forwarded, and left out of the key. */
+  | 'noise'
+  /** Noise to an LLM API. To another service it may choose the answer or be the credential. */
+  | 'llm-noise';
+
+export const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`);
+
+const DROPPED = anyOf(
+  'host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|http2-settings|proxy-.*',
+  'content-length|accept-encoding',
+  'cache-control|pragma|x-cache-.*|x-proxy-token',
+  'via|forwarded|x-forwarded-.*|x-original-forwarded-for|x-real-ip|true-client-ip|cdn-loop|mf-.*',
+  // Not all of cf-*: `cf-access-client-secret` and `cf-aig-authorization` are credentials for the upstream.
+  'cf-(ray|visitor|worker|ew-via|connecting-.*|ip.*|pseudo-ipv4|region.*|timezone|postal-code|metro-code|device-type)',
+  'cf-(warp-tag-id|access-jwt-assertion|access-authenticated-user-email)',
+  'cloudfront-.*|x-amz-cf-id|x-azure-(ref|clientip|socketip|fdid)|x-envoy-.*|x-vercel-(id|ip-.*)|fly-.*|fastly-.*',
+);
+
+const NOISE = anyOf(
+  'user-agent|x-stainless-.*|x-goog-api-client|x-ms-useragent|x-(openai-)?client-user-agent|x-server-timeout',
+  'sec-(fetch|ch)-.*|sec-gpc|dnt|priority',
+  'traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|uber-trace-id|newrelic|x-datadog-.*|x-ot-span-context',
+  'x-amzn-trace-id|x-cloud-trace-context|langsmith-trace|x-request-start|request-context',
+  '(x-)?(ms-)?(client-)?(request|correlation|trace|span)[-_]?id',
+  '(x-)?idempotency-key|postman-token',
+);
+
+const LLM_NOISE = anyOf('accept|accept-language|origin|referer', '(x-)?(.*-)?session[-_]?id');
+
+const known = new Map<string, HeaderRole>();
+
+/** @param name in lower case. */
+export function roleOf(name: string): HeaderRole {
+  let role = known.get(name);
+  if (!role) {
+    role = DROPPED.test(name) ? 'dropped' : NOISE.test(name) ? 'noise' : LLM_NOISE.test(name) ? 'llm-noise' : 'counts';
+    // Callers choose the names, so only so many are remembered.
+    if (known.size < 512 && name.length < 64) known.set(name, role);
+  }
+  return role;
+}

@@ -1,0 +1,72 @@
+import { Hono } from 'hono';
+import { cors } from 'hono/cors';
+import type { Advice, Advisor } from '../advisor/advise.ts';
+import type { ServeParts } from '../cache/serve.ts';
+import { baseUrls } from '../config/config.ts';
+import { Fault, toFault } from '../fault.ts';
+import { METRICS_TYPE } from '../stats/metrics.ts';
+import type { Statistics, Stats } from '../stats/stats.ts';
+import { VERSION } from '../version.ts';
+import { requireAdmin } from './access.ts';
+import { discard, errorResponse } from './errors.ts';
+import { explain } from './explain.ts';
+import { proxy } from './proxy.ts';
+import { purge } from './purge.ts';
+
+const EXPOSED_HEADERS = ['x-cache-status', 'cache-status', 'x-cache-key', 'age', 'retry-after', 'x-request-id'];
+
+/** The reply of `GET /_admin/stats`. */
+export interface StatsReply extends Stats {
+  advisor: Advice;
+}
+
+interface Parts extends ServeParts {
+  statistics: Statistics;
+  advisor: Advisor;
+  /** One of the dashboard's files, by name. */
+  dashboardFile(name: string): Promise<Response | undefined>;
+}
+
+export function routes(parts: Parts): Hono {
+  const { config, host, lookup, guard, statistics, advisor, dashboardFile } = parts;
+  const app = new Hono({ strict: false });
+  const admin = requireAdmin(config.adminToken);
+
+  if (config.corsOrigins.length > 0) {
+    const origin = config.corsOrigins.includes('*') ? '*' : config.corsOrigins;
+    const allowMethods = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
+    app.use(cors({ origin, allowMethods, exposeHeaders: EXPOSED_HEADERS, maxAge: 600 }));
+  }
+
+  app.get('/', (context) =>
+    context.json({ name: 'reprise', version: VERSION, baseUrls: baseUrls(config, context.req.url) }),
+  );
+  app.get('/healthz', async (context) => {
+    if (!lookup.isTrusted({ startedAt: host.now() })) await lookup.checkGeneration();
+    // Always a 200: with its store down the proxy still answers every request.
+    return context.json({ ok: true, store: { kind: config.store.kind, ...guard.health } });
+  });
+  app.get('/metrics', admin, async (context) =>
+    context.body(await statistics.metrics(), 200, { 'content-type': METRICS_TYPE }),
+  );
+
+  app.get('/_admin/stats', admin, async (context) => {
+    await advisor.sampler.catchUp();
+    const { samples, ...stats } = await statistics.read();
+    return context.json({ ...stats, advisor: await advisor.advise(samples, stats.history) } satisfies StatsReply);
+  });
+  app.post('/_admin/purge', admin, async (context) => context.json(await purge(parts, context.req.raw)));
+  app.post('/_admin/explain', admin, async (context) => context.json(await explain(parts, context.req.raw)));
+  app.get('/_admin', async (_context, next) => (await dashboardFile('index.html')) ?? next());
+  app.get('/_admin/files/:name', async (context, next) => (await dashboardFile(context.req.param('name'))) ?? next());
+  app.all('/_admin/*', () => {
+    throw new Fault(404, 'unknown_route', 'There is no such admin route, or it takes another method.');
+  });
+
+  app.all('*', (context) => proxy(parts, context.req.raw));
+  app.onError(async (error, { req }) => {
+    await discard(host, req.raw);
+    return errorResponse(toFault(error, host.log));
+  });
+  return app;
+}

@@ -1,0 +1,80 @@
+import type { Outcome } from '../cache/outcome.ts';
+import { CALLER_LEFT } from '../cache/outcome.ts';
+import type { Ending } from '../events.ts';
+import type { Host } from '../host.ts';
+import { MAX_STALL_MS } from '../limits.ts';
+import { readerOf, sliced, toStream } from '../streams.ts';
+
+/** A longer body goes out in slices, so that a paused reader holds no copy of it and can be timed. */
+const AT_ONCE_BYTES = 256 * 1024;
+
+/**
+ * The body in the form that a response takes.
+ * @param ended is told once, when the last byte has gone or never will.
+ */
+export function sending(host: Host, request: Request, outcome: Outcome, ended: (ending: Ending) => void) {
+  const { body, onEnd } = outcome;
+  const gone = () => (host.isStopping ? 'cut' : 'left');
+  if (!body || (body instanceof Uint8Array && body.length <= AT_ONCE_BYTES)) {
+    const ending = outcome.status === CALLER_LEFT ? gone() : 'whole';
+    void onEnd?.(ending);
+    ended(ending);
+    return body;
+  }
+  let ending: Promise<void> | undefined;
+  const end = (seen: Ending) => {
+    ending ??= Promise.resolve(onEnd?.(seen) ?? seen).then(ended);
+    return ending;
+  };
+  const { signal } = request;
+  const broken = () => (signal.aborted ? gone() : 'cut');
+  if (body instanceof ReadableStream && host.pipe)
+    return host.pipe(body, (isWhole) => end(isWhole ? 'whole' : broken()));
+
+  const source = body instanceof Uint8Array ? sliced(body) : readerOf(body);
+  const stop = (why: Ending) => {
+    clock.stop();
+    source.cancel().catch(() => {});
+    return end(why);
+  };
+  const clock = stallClock(host, () => {
+    host.disconnect?.(request);
+    void stop('cut');
+  });
+  // workerd may never call `cancel` on a disconnect.
+  if (signal.aborted) void stop(gone());
+  else signal.addEventListener('abort', () => stop(gone()), { once: true });
+  const read = async () => {
+    clock.hold();
+    const chunk = await source.read().catch(async (error) => {
+      await stop(broken());
+      throw error;
+    });
+    // A source that was cancelled ends as if it were whole.
+    if (ending) throw new Error('cut off');
+    if (chunk.value) clock.run();
+    else await stop('whole');
+    return chunk;
+  };
+  return toStream({ read, cancel: () => stop(gone()) });
+}
+
+/** Times the pauses of a reader with one timer, and not one for each chunk. */
+function stallClock(host: Host, onStall: () => void) {
+  let since: number | undefined = host.now();
+  const check = () => {
+    const left = MAX_STALL_MS - (since === undefined ? 0 : host.now() - since);
+    if (left > 0) cancel = host.after(left, check);
+    else onStall();
+  };
+  let cancel = host.after(MAX_STALL_MS, check);
+  return {
+    run() {
+      since = host.now();
+    },
+    hold() {
+      since = undefined;
+    },
+    stop: () => cancel(),
+  };
+}

@@ -1,0 +1,24 @@
+import type { Network } from '../upstream/forward.ts';
+import { nextTurn } from './turns.ts';
+
+const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?]|$)/;
+
+/** Bun would send even loopback calls through `HTTP_PROXY`, which cannot reach them and would see their tokens. */
+export const proxyFor = (url: string) => (LOOPBACK.test(url) ? false : undefined);
+
+/** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
+const MAX_SILENCE_MS = 60 * 60_000;
+
+export const bunNetwork: Network = {
+  async fetch(url, init) {
+    (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
+    (init as BunFetchRequestInit).proxy = proxyFor(url);
+    // Bun would send these again if a reused connection broke, though the first may have been carried out.
+    if (init.method === 'PUT' || init.method === 'DELETE') init.keepalive = false;
+    const response = await fetch(url, init);
+    // Replies go on in step too: see `inStep`.
+    await nextTurn();
+    return response;
+  },
+  decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
+};

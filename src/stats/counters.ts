@@ -1,0 +1,147 @@
+import type { Config } from '../config/config.ts';
+import type { CacheEvent } from '../events.ts';
+import type { Host } from '../host.ts';
+import type { Guard } from '../store/guard.ts';
+import type { Ledger } from '../store/ledger.ts';
+import { toDeltas } from './deltas.ts';
+import { FlushTimer } from './flush-timer.ts';
+import { Outbox } from './outbox.ts';
+import type { Prices } from './prices.ts';
+import { Tally } from './tally.ts';
+
+/** A tally that holds more objects than this is priced and folded at once. */
+const MAX_TALLY_SIZE = 2000;
+/** More time for the ledger's calls than for a lookup: they move up to a thousand samples. */
+export const LEDGER_EXTRA_MS = 1000;
+
+interface Parts {
+  config: Config;
+  host: Host;
+  guard: Guard;
+  ledger: Ledger;
+  loadPrices(): Promise<Prices>;
+}
+
+/** Turns one instance's events into batches for the ledger: tally → outbox → ledger. */
+export class Counters {
+  readonly outbox = new Outbox();
+  /** Since this instance started. It can be read while the store is down. */
+  storeErrors = 0;
+  readonly #parts: Parts;
+  readonly #timer: FlushTimer;
+  #tally = new Tally();
+  /** The timing of a store call that went well is not worth a flush by itself. */
+  #hasNews = false;
+  /** When the tally's traffic began, which decides its hour and its prices. */
+  #openedAt?: number;
+  #unsubscribedAt?: number;
+  #breakerWasOpen = false;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#timer = new FlushTimer(parts.host, () => this.flush('read'));
+  }
+
+  report(event: CacheEvent): void {
+    const tally = this.#tally;
+    switch (event.type) {
+      case 'request':
+        tally.request(event);
+        break;
+      case 'saved':
+        tally.saved(event);
+        break;
+      case 'provider-call':
+        tally.providerCall(event);
+        break;
+      case 'miss':
+        return;
+      case 'store-call':
+        // A flush is a store call too, so one that set the timer would never let the instance rest.
+        this.#storeCall(event);
+        return;
+      case 'write-skipped':
+        tally.count('writesSkipped', event.entries);
+        break;
+      case 'eviction':
+        tally.count('evictions');
+        break;
+      case 'damaged-entry':
+        tally.count('damagedEntries');
+        break;
+      case 'late-write':
+        tally.count('lateWrites');
+        break;
+      case 'purge':
+        tally.count(event.failed ? 'purgeFailures' : 'purges');
+        break;
+      case 'subscription':
+        if (event.subscribed && this.#unsubscribedAt === undefined) return;
+        this.#countUnsubscribedTime();
+        this.#unsubscribedAt = event.subscribed ? undefined : this.#parts.host.now();
+    }
+    this.#hasNews = true;
+    this.#openedAt ??= this.#parts.host.now();
+    this.#timer.set();
+    if (tally.size > MAX_TALLY_SIZE) {
+      tally.size = 0;
+      this.#parts.host.waitUntil(this.#settle());
+    }
+  }
+
+  /**
+   * Sends what has been counted, and resolves to whether the ledger has it all. Flushes may overlap: they then send
+   * the same batch, and none waits on a promise of another request, which workerd may never settle.
+   *
+   * @param purpose never `write`: a few counters fitting into a full store does not show that entries will.
+   */
+  async flush(purpose: 'read' | 'insist'): Promise<boolean> {
+    await this.#settle();
+    // At most the batch that was unconfirmed, and then the one that waited behind it.
+    for (let sent = 0; sent < 2; sent++) {
+      const batch = this.outbox.next();
+      if (!batch) break;
+      const attempt = await this.#parts.guard.run(purpose, () => this.#parts.ledger.add(batch), LEDGER_EXTRA_MS);
+      if (!attempt.ok) return false;
+      this.outbox.confirm(batch);
+    }
+    return true;
+  }
+
+  /** For a process that is ending: it flushes by itself, and should not wait out the timer. */
+  stopTimer(): void {
+    this.#timer.stop();
+  }
+
+  async #settle(): Promise<void> {
+    this.#countUnsubscribedTime();
+    if (!this.#hasNews) return;
+    const prices = await this.#parts.loadPrices();
+    const { config, host } = this.#parts;
+    this.outbox.add(toDeltas(this.#tally, config, prices, this.#openedAt ?? host.now()));
+    this.#hasNews = false;
+    this.#tally = new Tally();
+    this.#openedAt = undefined;
+  }
+
+  #storeCall({ ms, failed }: Extract<CacheEvent, { type: 'store-call' }>): void {
+    this.#tally.latency.store.observe(ms);
+    if (failed) {
+      this.storeErrors++;
+      this.#tally.count('storeErrors');
+      this.#hasNews = true;
+    }
+    if (!failed && !this.#breakerWasOpen) return;
+    const isOpen = this.#parts.guard.health.breaker === 'open';
+    if (isOpen && !this.#breakerWasOpen) this.#tally.count('breakerOpenings');
+    this.#breakerWasOpen = isOpen;
+  }
+
+  #countUnsubscribedTime(): void {
+    if (this.#unsubscribedAt === undefined) return;
+    const now = this.#parts.host.now();
+    this.#tally.count('unsubscribedSeconds', Math.max(0, now - this.#unsubscribedAt) / 1000);
+    this.#unsubscribedAt = now;
+    this.#hasNews = true;
+  }
+}

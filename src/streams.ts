@@ -1,0 +1,70 @@
+import { type Bytes, concat } from './bytes.ts';
+
+export type ByteStream = ReadableStream<Uint8Array>;
+
+/** Bytes on demand. It costs far less than a stream, so only the edges of the proxy make one of it. */
+export interface ByteReader {
+  /** No value means the end. It rejects if the bytes break off. */
+  read(): Promise<{ value?: Uint8Array }>;
+  cancel(): Promise<void>;
+}
+
+/** A `ByteStream` here is one of the runtime's own, which it can move without JavaScript. */
+export type Body = Bytes | ByteStream | ByteReader | null;
+
+const SLICE_BYTES = 128 * 1024;
+
+export const readerOf = (body: ByteStream | ByteReader): ByteReader => ('read' in body ? body : body.getReader());
+
+/**
+ * A break aborts the connection that the stream feeds: a clean close would pass for a whole answer with most SDKs.
+ * It gives no reason, since runtimes log that, and the error of a `fetch` quotes a URL that may hold a key.
+ */
+export function toStream(reader: ByteReader): ByteStream {
+  async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
+    try {
+      const { value } = await reader.read();
+      if (value) controller.enqueue(value);
+      else controller.close();
+    } catch {
+      controller.error();
+    }
+  }
+  return new ReadableStream({ pull, cancel: () => reader.cancel().catch(() => {}) }, { highWaterMark: 0 });
+}
+
+/** What has already been read, then the rest. Each chunk is let go as it is taken. */
+export const resume = (held: Uint8Array[], rest?: ByteReader): ByteReader => ({
+  read: async () => (held.length > 0 ? { value: held.shift() } : (rest?.read() ?? {})),
+  async cancel() {
+    held.length = 0;
+    await rest?.cancel();
+  },
+});
+
+/** A runtime keeps its own copy of a whole body until the exchange ends. Of a reader it holds one slice at a time. */
+export function sliced(bytes: Uint8Array, onEnd?: () => unknown): ByteReader {
+  const slices: Uint8Array[] = [];
+  for (let at = 0; at < bytes.length; at += SLICE_BYTES) slices.push(bytes.subarray(at, at + SLICE_BYTES));
+  const read = async () => {
+    onEnd?.();
+    return {};
+  };
+  return resume(slices, { read, cancel: async () => {} });
+}
+
+/** Reads a body whole while `accepts` says so. Otherwise gives it back, with nothing lost. */
+export async function readWhile(
+  body: ByteStream | ByteReader,
+  accepts: (total: number) => boolean,
+): Promise<Bytes | ByteReader> {
+  const reader = readerOf(body);
+  const held: Uint8Array[] = [];
+  let total = 0;
+  for (let { value } = await reader.read(); value; { value } = await reader.read()) {
+    held.push(value);
+    total += value.length;
+    if (!accepts(total)) return resume(held, reader);
+  }
+  return concat(held);
+}

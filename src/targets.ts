@@ -1,0 +1,32 @@
+import { MAX_LABEL_LENGTH } from './limits.ts';
+
+/** A target is something a purge can name, written without spaces: `all`, `tag:faq`, `model:gpt-4o`. */
+export const ALL = 'all';
+
+const KEY_PREFIX = 'key:';
+
+// Cutting a long name short, like ignoring its case, can only make a purge reach further.
+const escaped = (name: string) =>
+  /^[\w.-]{0,128}$/.test(name) ? name : encodeURIComponent(name.slice(0, MAX_LABEL_LENGTH).toWellFormed());
+
+export const target = {
+  key: (key: string) => KEY_PREFIX + key,
+  tag: (tag: string) => `tag:${escaped(tag)}`,
+  namespace: (namespace: string) => `namespace:${escaped(namespace)}`,
+  provider: (provider: string) => `provider:${escaped(provider.toLowerCase())}`,
+  model: (model: string) => `model:${escaped(model.toLowerCase().replace(/^models\//, ''))}`,
+  /**
+   * Reaches only the copies in instances' memory, and is purged when an entry is replaced. Keys share 256 of these,
+   * so that no amount of `no-cache` traffic can fill the purge log.
+   */
+  copies: (key: string) => `copies:${key.slice(0, 2)}`,
+};
+
+export const keysAmong = (targets: readonly string[]) =>
+  targets.filter((name) => name.startsWith(KEY_PREFIX)).map((name) => name.slice(KEY_PREFIX.length));
+
+// Runtimes disagree on how to decode other bytes in a header, and a purge must name exactly what the header said.
+export const NAMESPACE_RULE = `1 to ${MAX_LABEL_LENGTH} printable ASCII characters`;
+export const TAG_RULE = `${NAMESPACE_RULE} other than a comma`;
+export const isNamespace = (name: string) => name.length <= MAX_LABEL_LENGTH && /^[ -~]+$/.test(name);
+export const isTag = (name: string) => isNamespace(name) && !name.includes(',');

@@ -1,0 +1,112 @@
+// One contract for every ledger. The end-to-end tests reach the SQLite one on Bun and in a Durable Object.
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { MAX_SAMPLES } from '../../src/store/ledger.ts';
+import { RedisLedger } from '../../src/store/redis/redis-ledger.ts';
+import { UpstashTransport } from '../../src/store/redis/upstash.ts';
+import { SqliteLedger } from '../../src/store/sqlite/sqlite-ledger.ts';
+import { connectTransport } from '../races/deployment.ts';
+import { memorySql } from '../races/node-sqlite.ts';
+import { startStore } from '../support/stores.ts';
+
+const batch = (sequence, deltas, samples = [], writer = 'one') => ({ writer, sequence, deltas, samples });
+
+function useRedis(kind, textOnly = false) {
+  const world = {};
+  beforeAll(async () => {
+    world.store = await startStore(kind, { textOnly });
+    const { upstash, redis } = world.store;
+    world.transport = upstash
+      ? new UpstashTransport({ url: upstash.url, token: upstash.token, textOnly, fetch })
+      : await connectTransport(redis.url);
+    world.ledger = new RedisLedger(world.transport);
+  });
+  beforeEach(() => world.store.redis.client.flushAll());
+  afterAll(() => {
+    world.transport.close?.();
+    return world.store.stop();
+  });
+  return world;
+}
+
+function useSqlite() {
+  const world = {};
+  beforeEach(() => {
+    world.ledger = new SqliteLedger(memorySql(), Date.now);
+  });
+  return world;
+}
+
+describe.each([
+  ['SQLite', useSqlite],
+  ['Redis over TCP', () => useRedis('redis')],
+  ['Redis over REST', () => useRedis('upstash')],
+  ['Redis over text-only REST', () => useRedis('upstash', true)],
+])('the ledger on %s', (_name, use) => {
+  const world = use();
+  const add = (...parts) => world.ledger.add(batch(...parts));
+  const rows = async () => Object.fromEntries(await world.ledger.rows());
+
+  test('starts empty', async () => {
+    expect(await rows()).toEqual({});
+    expect(await world.ledger.samples()).toEqual([]);
+  });
+
+  test('adds up writers, with no digit lost, under any name', async () => {
+    const row = 'model ["a b","\\n\'é😀"]';
+    await add(1, [{ row, counts: { large: 2 ** 52, small: 1e-9, usd: 0.1 } }]);
+    await add(1, [{ row, counts: { large: 1, usd: 0.2 } }], [], 'other');
+    expect(await rows()).toEqual({ [row]: { large: 2 ** 52 + 1, small: 1e-9, usd: 0.1 + 0.2 } });
+  });
+
+  test('applies a batch once, even if a copy comes after a later batch', async () => {
+    for (const sequence of [1, 1, 2, 1, 2]) await add(sequence, [{ row: 'a', counts: { n: 1 } }], [`${sequence}`]);
+    expect(await rows()).toEqual({ a: { n: 2 } });
+    expect(await world.ledger.samples()).toEqual(['1', '2']);
+  });
+
+  test('empties a slot for a later period, and drops an earlier one', async () => {
+    await add(1, [{ row: 'slot', counts: { old: 1 }, period: 180_000_005 }]);
+    await add(2, [{ row: 'slot', counts: { n: 1 }, period: 180_000_095 }]);
+    await add(3, [{ row: 'slot', counts: { n: 2 }, period: 180_000_095 }]);
+    await add(4, [{ row: 'slot', counts: { n: 9 }, period: 180_000_005 }]);
+    expect(await rows()).toEqual({ slot: { period: 180_000_095, n: 3 } });
+  });
+
+  test('holds all writers together to a quota, and keeps adding to a row that has its place', async () => {
+    const placed = (row, quota, limit) => ({ row, counts: { n: 1 }, place: { quota, limit, otherwise: 'rest' } });
+    await add(1, [placed('a', 'few', 2)]);
+    await add(1, [placed('b', 'few', 2), placed('c', 'few', 2), placed('d', 'own', 1)], [], 'other');
+    await add(2, [placed('a', 'none', 0), placed('e', 'none', 0), placed('c', 'few', 2)]);
+    expect(await rows()).toEqual({ a: { n: 2 }, b: { n: 1 }, d: { n: 1 }, rest: { n: 3 }, quotas: { few: 2, own: 1 } });
+  });
+
+  test('keeps the last samples, and takes the largest batch that an outage can leave', async () => {
+    const samples = Array.from({ length: MAX_SAMPLES + 600 }, (_, at) => `{"at":${at}}`);
+    const place = { quota: 'q', limit: 2000, otherwise: 'rest' };
+    const deltas = Array.from({ length: 1400 }, (_, at) => ({ row: `row ${at}`, counts: { n: 1 }, place }));
+    await add(1, [], samples.slice(0, 600));
+    await add(2, deltas, samples.slice(600));
+    expect(await world.ledger.samples()).toEqual(samples.slice(600));
+    expect((await world.ledger.rows()).size).toBe(1401);
+  });
+});
+
+describe('a flush to Redis', () => {
+  const world = useRedis('redis');
+
+  test('is five billed commands, however many rows it has', async () => {
+    const { client } = world.store.redis;
+    const deltas = Array.from({ length: 50 }, (_, at) => ({ row: `row ${at}`, counts: { a: 1, b: 2 } }));
+    await world.ledger.add(batch(1, deltas));
+    await client.configResetStat();
+    await world.ledger.add(batch(2, deltas, ['sample']));
+    const calls = [...(await client.info('commandstats')).matchAll(/cmdstat_(\w+):calls=(\d+)/g)];
+    expect(calls.map(([, name, count]) => `${name} ${count}`).sort()).toEqual([
+      'evalsha 1',
+      'hmget 1',
+      'hset 1',
+      'rpush 1',
+      'set 1',
+    ]);
+  });
+});

@@ -1,0 +1,26 @@
+import { globSync, readFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { expect, test } from 'vitest';
+import { projectRoot } from '../support/processes.ts';
+
+const source = join(projectRoot, 'src');
+/** A folder under src/, or a file directly in it. */
+const partOf = (path) => relative(source, path).split('/')[0];
+
+test('no folder under src/ imports itself by way of another, even for a type', () => {
+  const imports = new Map();
+  for (const file of globSync(join(source, '**/*.{ts,js}'))) {
+    const used = imports.get(partOf(file)) ?? new Set();
+    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g))
+      used.add(partOf(join(dirname(file), path)));
+    used.delete(partOf(file));
+    imports.set(partOf(file), used);
+  }
+  expect(imports.get('http')).toContain('cache');
+  // Parts that import nothing that is left are taken away, until only cycles and their users would remain.
+  for (let before = 0; before !== imports.size; ) {
+    before = imports.size;
+    for (const [part, used] of imports) if (![...used].some((other) => imports.has(other))) imports.delete(part);
+  }
+  expect([...imports.keys()]).toEqual([]);
+});
