@@ -42,6 +42,8 @@ export interface Host {
   waitUntil(work: Promise<unknown>): void;
   /** Resolves once sibling processes, which users see as the same instance, have heard of a purge. */
   announcePurge?(): Promise<void>;
+  /** Told of memory that is now garbage, for a runtime whose collector would let too much of it lie. */
+  released?(bytes: number): void;
   log(line: string): void;
   /** The default size of the memory tier. */
   memoryBytes: number;

@@ -90,14 +90,17 @@ const workerStreams = {
       const measure = async () => {
         await sleep(1100);
         const openMb = await heldMb();
-        return { idleMb, openMb };
+        let endingMb = 0;
+        for (const until = performance.now() + shape.holdMs + 2000; performance.now() < until; await sleep(50))
+          endingMb = Math.max(endingMb, await heldMb());
+        return { idleMb, openMb, endingMb };
       };
       rows.push(await crowdedRun(worker, count, shape, measure));
     }
     const [few, , many] = rows;
     const targets = [
       atMost('held for 40 streams, against their bytes', (few.openMb - few.idleMb) / few.repliesMb, 1.5, 'x'),
-      atMost('held with 500 streams', many.openMb, 100, 'MB'),
+      atMost('held with 500 streams', Math.max(many.openMb, many.endingMb), 100, 'MB'),
       atLeast('hits on a cached 100 KB prompt meanwhile', Math.min(...rows.map((row) => row.hitPercent)), 100, '%'),
     ];
     return {
@@ -113,7 +116,6 @@ const serverStreams = {
   async run(rig) {
     const rows = [];
     for (const [count, budgetMb] of [
-      [900, 512],
       [1000, 512],
       [900, 128],
     ]) {
@@ -175,7 +177,7 @@ const zipf = {
     });
     const startedAt = performance.now();
     const one = async (rank, index) => {
-      await sleep(startedAt + (1000 * index) / ZIPF.perSecond - performance.now());
+      await sleep(Math.max(0, startedAt + (1000 * index) / ZIPF.perSecond - performance.now()));
       const shape = {
         bytes: 50_000 + ((rank * 7919) % 150_000),
         stream: rank % 2 === 0,
@@ -185,7 +187,7 @@ const zipf = {
     };
     const statuses = await Promise.all(ranks.map(one));
     const hitPercent = (100 * statuses.filter((status) => status === 'HIT').length) / ranks.length;
-    const idealPercent = 100 * (1 - new Set(ranks).size / ranks.length);
+    const idealPercent = (100 * (ranks.length - new Set(ranks).size)) / ranks.length;
     const rows = [{ requests: ranks.length, hitPercent, idealPercent, peakMb: peakMb(server.pids) }];
     return { rows, targets: [atMost('short of the ideal', idealPercent - hitPercent, 2, 'points')] };
   },

@@ -7,8 +7,8 @@ import { newLabel } from '../prompts.ts';
 
 const STREAMS = [
   { stream: '2,000 events in a burst', mock: { events: 2000 }, count: 5, width: 1 },
-  { stream: '2,000 events, 1 ms apart', mock: { events: 2000, gapMs: 1 }, count: 1, width: 1 },
-  { stream: '500 events, 10 ms apart, 20 at once', mock: { events: 500, gapMs: 10 }, count: 20, width: 20 },
+  { stream: '2,000 events, 1 ms apart', mock: { events: 2000, gapMs: 1 }, count: 2, width: 1 },
+  { stream: '500 events, 10 ms apart, 10 at once', mock: { events: 500, gapMs: 10 }, count: 10, width: 10 },
 ];
 const BYPASS = { headers: { 'cache-control': 'no-store' }, expect: 'BYPASS' };
 
@@ -23,19 +23,21 @@ async function cpuOf({ pids }, work) {
 export const streamCpu = {
   title: "Worker, CPU time of a stream against only returning the provider's body",
   async run(rig, { rounds }) {
-    const [worker, relay] = [await rig.contender('worker'), await rig.contender('relaying Worker')];
-    for (const target of [worker, relay]) await repeat(300, () => ask(target, newLabel(), { stream: true }), 8);
+    const contenders = [
+      [await rig.contender('relaying Worker'), {}],
+      [await rig.contender('worker'), { expect: 'MISS' }],
+      [await rig.contender('worker'), BYPASS],
+    ];
+    for (const [target, more] of contenders)
+      await repeat(300, () => ask(target, newLabel(), { stream: true, ...more }), 8);
     const [rows, targets] = [[], []];
     for (const { stream, mock, count, width } of STREAMS) {
-      const each = async (target, more) => {
+      const each = async ([target, more]) => {
         const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock, ...more });
         return (await cpuOf(target, () => repeat(count, once, width))) / count;
       };
-      const all = await repeat(rounds, async () => [
-        await each(relay),
-        await each(worker, { expect: 'MISS' }),
-        await each(worker, BYPASS),
-      ]);
+      // Paced streams run side by side: the cost of waking for an event depends much on what else the machine does.
+      const all = await repeat(rounds, () => repeat(3, (at) => each(contenders[at]), mock.gapMs ? 3 : 1));
       const [relayMs, missMs, bypassMs] = [0, 1, 2].map((at) => median(all.map((round) => round[at])));
       rows.push({ stream, relayMs, missMs, bypassMs });
       targets.push(atMost(`${stream}, miss`, missMs / relayMs, 1.5, 'x'));

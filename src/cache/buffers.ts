@@ -91,5 +91,6 @@ export class Buffers {
     this.#shares.delete(claim);
     this.#used -= share.bytes;
     share.released();
+    this.#host.released?.(share.bytes);
   }
 }

@@ -21,6 +21,11 @@ export function sending(host: Host, request: Request, outcome: Outcome, ended: (
     ended(ending);
     return body;
   }
+  if (body instanceof ReadableStream && host.pipe && !onEnd) {
+    // A bypass. Watching for its end would cost the runtime a sixth more CPU.
+    ended('whole');
+    return body;
+  }
   let ending: Promise<void> | undefined;
   const end = (seen: Ending) => {
     ending ??= Promise.resolve(onEnd?.(seen) ?? seen).then(ended);

@@ -5,6 +5,27 @@ import { MB } from '../limits.ts';
 import { bunNetwork } from './network.ts';
 import { nextTurn } from './turns.ts';
 
+const CHECK_EVERY_BYTES = 4 * MB;
+const MAX_GARBAGE_BYTES = 64 * MB;
+/** Below this, Bun's own pace does no harm. */
+const SMALL_PROCESS_BYTES = 256 * MB;
+
+/** Bun lets its heap double between collections, which would take full buffers to several times their budget. */
+function collector(): (releasedBytes: number) => void {
+  let sinceCheck = 0;
+  let floor = 0;
+  return (releasedBytes) => {
+    sinceCheck += releasedBytes;
+    if (sinceCheck < CHECK_EVERY_BYTES) return;
+    sinceCheck = 0;
+    const resident = process.memoryUsage.rss();
+    floor = Math.min(floor, resident);
+    if (resident < Math.max(SMALL_PROCESS_BYTES, floor + MAX_GARBAGE_BYTES)) return;
+    Bun.gc(true);
+    floor = process.memoryUsage.rss();
+  };
+}
+
 export interface BunHost extends Host {
   /** Resolves when no background work is left. */
   idle(): Promise<void>;
@@ -36,6 +57,7 @@ export function bunHost(log: Host['log']): BunHost {
         onIdle = resolve;
         if (pending === 0) resolve();
       }),
+    released: collector(),
     log,
     memoryBytes: 64 * MB,
     bufferBytes: 512 * MB,

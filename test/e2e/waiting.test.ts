@@ -101,7 +101,10 @@ describe.each(ON_REDIS)('the %s', (kind, store) => {
   test.each([
     ['a miss that breaks off', {}, (gate) => afterFirstChunk(gate, RESET)],
     ['a miss that closes early', {}, (gate) => ({ chunks: ([first]) => [first, gate] })],
-    ['a bypass that breaks off', { 'cache-control': 'no-store' }, (gate) => afterFirstChunk(gate, RESET)],
+    // The Worker does not watch a stream that it only relays.
+    ...(kind === 'server'
+      ? [['a bypass', { 'cache-control': 'no-store' }, (gate) => afterFirstChunk(gate, RESET)]]
+      : []),
   ])('counts %s as cut, and a caller that leaves as not', async (_name, headers, script) => {
     const { host, provider } = await ownStack(kind, { args: kind === 'server' ? ['--log', 'json'] : [] });
     const [words, gate] = [dripping(), new Gate()];

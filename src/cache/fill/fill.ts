@@ -26,9 +26,9 @@ const JITTER = 0.1;
 export class Caller {
   isAnswered = false;
   /** Resolves when its reply has been sent, or never will be. */
-  readonly done: Promise<void>;
+  readonly done: Promise<unknown>;
   readonly outcome: Promise<Outcome>;
-  readonly #done = Promise.withResolvers<void>();
+  readonly #done = Promise.withResolvers<unknown>();
   readonly #outcome = Promise.withResolvers<Outcome>();
 
   constructor() {
@@ -43,14 +43,15 @@ export class Caller {
     if (outcome instanceof Fault) {
       if (wasAnswered) return;
       this.#outcome.reject(outcome);
-      this.#done.resolve();
+      this.#done.resolve(undefined);
     } else if (wasAnswered) {
       if (outcome.body && 'cancel' in outcome.body) outcome.body.cancel().catch(() => {});
     } else {
       const { onEnd } = outcome;
       outcome.onEnd = (ending) => {
-        this.#done.resolve();
-        return onEnd?.(ending) ?? ending;
+        const known = onEnd?.(ending) ?? ending;
+        this.#done.resolve(known);
+        return known;
       };
       this.#outcome.resolve(outcome);
     }
@@ -80,7 +81,7 @@ export class Fill {
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
   /** Only for a stream: any other call runs on when its callers leave. */
-  readonly #abort?: AbortController;
+  #abort?: AbortController;
   #sentAt = 0;
 
   constructor(parts: Parts, miss: Miss, validity: Fill['validity'], obstacle?: NotStoredReason) {
@@ -131,6 +132,8 @@ export class Fill {
   account(status: number, { usage, notStored = this.obstacle }: Verdict): Cost {
     const { host, report } = this.parts;
     const { call } = this.miss;
+    // The runtime may still be moving the rest to the caller.
+    if (!this.isCancelled) this.#abort = undefined;
     const cost = { usage, ms: host.now() - this.#sentAt };
     report({ type: 'provider-call', call, model: call.traits.model, status, cost, notStored });
     return cost;

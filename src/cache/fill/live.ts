@@ -41,6 +41,7 @@ export async function receiveLive(fill: Fill, reply: ProviderReply, source: Byte
     if (body && !isWhole) verdict = { notStored: fill.isCancelled ? 'cancelled' : 'broken-off' };
     const cost = fill.account(status, verdict);
     spool.end(!hasEnded ? 'broken' : verdict.notStored === 'unfinished' ? 'short' : 'complete', cost);
+    host.released?.(body?.length ?? 0);
     return { verdict, cost, body };
   } finally {
     spool.end('broken');

@@ -1,6 +1,7 @@
 import { runsWithin } from '../../bytes.ts';
 import type { Report } from '../../events.ts';
 import type { Host } from '../../host.ts';
+import { MB } from '../../limits.ts';
 import type { Entry } from '../../store/entry.ts';
 import { encodeEntry } from '../../store/entry.ts';
 import type { Guard } from '../../store/guard.ts';
@@ -9,11 +10,15 @@ import { READ_BYTES } from '../../store/store.ts';
 import { target } from '../../targets.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
+import { Waiters } from '../waiting.ts';
 
 /** An entry's stamp line and header, generously. */
 const FRAME_BYTES = 1024;
 /** A write gets a millisecond more for this many bytes. */
 const BYTES_PER_MS = 1024;
+/** Many long answers can end at once. Their copies for the store are made in turn, and leave room for lookups. */
+const MAX_UNDER_WAY_BYTES = 2 * MB;
+const MAX_WAIT_MS = 5000;
 
 interface Parts {
   host: Host;
@@ -27,10 +32,13 @@ interface Parts {
 /** Sends entries to the store. */
 export class Writes {
   readonly #parts: Parts;
+  readonly #waiters: Waiters;
+  #underWayBytes = 0;
   #gathering?: { entries: Entry[]; stored: Promise<number> };
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#waiters = new Waiters(parts.host);
   }
 
   /**
@@ -70,6 +78,10 @@ export class Writes {
     let stored = 0;
     // Encoded a run at a time: a batch of embeddings would not fit in a Worker twice.
     for (const run of runsWithin(READ_BYTES, entries, ({ body }) => body.length + FRAME_BYTES)) {
+      while (this.#underWayBytes >= MAX_UNDER_WAY_BYTES) {
+        // A writer that workerd has killed never takes its bytes off.
+        if (!(await this.#waiters.wait(MAX_WAIT_MS))) this.#underWayBytes = 0;
+      }
       const now = host.now();
       const writes = run.map((entry) => ({
         key: entry.header.key,
@@ -77,7 +89,12 @@ export class Writes {
         ttlMs: Math.max(1, entry.header.expiresAt - now),
       }));
       const bytes = writes.reduce((sum, { value }) => sum + value.length, 0);
-      if (!(await guard.run('write', () => store.write(writes), Math.floor(bytes / BYTES_PER_MS))).ok) break;
+      this.#underWayBytes += bytes;
+      const { ok } = await guard.run('write', () => store.write(writes), Math.floor(bytes / BYTES_PER_MS));
+      this.#underWayBytes = Math.max(0, this.#underWayBytes - bytes);
+      this.#waiters.wake();
+      host.released?.(bytes);
+      if (!ok) break;
       stored += run.length;
     }
     return stored;

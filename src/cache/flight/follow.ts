@@ -78,7 +78,9 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   // Once a stream has begun there is no way back, so a follower begins only one that has something to say.
   const isLive = (state: FlightState) =>
     state.is === 'streaming' && state.spool.progress > seen && state.spool.hasBeginning;
-  if (joined) await until((state) => !('validity' in state) || isLive(state));
+  const isReady = (state: FlightState) => !('validity' in state) || isLive(state);
+  // Asked again after each wait, since a stream can end between the waking and the going on.
+  while (!signal.aborted && !isReady(flight.state) && (await until(isReady)));
   if (signal.aborted) return callerLeft();
 
   const { state } = flight;
