@@ -18,8 +18,7 @@ import type { Prices } from './stats/prices.ts';
 import { Statistics } from './stats/stats.ts';
 import { Guard } from './store/guard.ts';
 import type { Ledger } from './store/ledger.ts';
-import type { Store } from './store/store.ts';
-import { ownerTokens } from './store/store.ts';
+import { ownerTokens, type Store } from './store/store.ts';
 
 export interface AppOptions {
   store: Store;

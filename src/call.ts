@@ -1,7 +1,6 @@
 import type { Api } from './apis/api.ts';
 import type { Provider, Route } from './config/config.ts';
-import type { HeaderList } from './headers.ts';
-import { headerOf } from './headers.ts';
+import { type HeaderList, headerOf } from './headers.ts';
 
 /** What the caller asked of the cache, through `Cache-Control` and `X-Cache-*`. */
 export interface Directives {

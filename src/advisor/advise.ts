@@ -3,10 +3,8 @@ import { HOURS } from '../stats/rows.ts';
 import { type Period, sum } from '../stats/totals.ts';
 import { FIELD, HEADER } from './dissect.ts';
 import { type ConfigFile, type Fix, toFix } from './fix.ts';
-import type { Sample } from './sample.ts';
-import { currentSamples } from './sample.ts';
-import type { SamplerParts } from './sampler.ts';
-import { Sampler } from './sampler.ts';
+import { currentSamples, type Sample } from './sample.ts';
+import { Sampler, type SamplerParts } from './sampler.ts';
 import { culprits, datedTwins, enoughOf, volatileNames, wouldHit } from './twins.ts';
 
 export interface Finding {

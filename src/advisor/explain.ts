@@ -1,8 +1,7 @@
 import type { Api } from '../apis/api.ts';
 import { service } from '../apis/service.ts';
 import type { Buffers } from '../cache/buffers.ts';
-import type { PolicyParts } from '../cache/policy.ts';
-import { consider } from '../cache/policy.ts';
+import { consider, type PolicyParts } from '../cache/policy.ts';
 import { HeldBody } from '../cache/request-body.ts';
 import type { Call } from '../call.ts';
 import { canonicalBody, parseBody } from '../key/body.ts';

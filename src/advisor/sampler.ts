@@ -7,8 +7,7 @@ import type { Counters } from '../stats/counters.ts';
 import type { Prices } from '../stats/prices.ts';
 import { MAX_SAMPLES } from '../store/ledger.ts';
 import { dissect } from './dissect.ts';
-import type { Hashing } from './sample.ts';
-import { fingerprint, type Sample } from './sample.ts';
+import { fingerprint, type Hashing, type Sample } from './sample.ts';
 
 export interface SamplerParts extends Hashing {
   host: Host;

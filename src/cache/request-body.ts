@@ -5,10 +5,8 @@ import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
 import { MAX_CACHED_BYTES, MAX_RELAYED_BYTES, MAX_STALL_MS, MB } from '../limits.ts';
 import type { BypassReason } from '../reasons.ts';
-import type { Body, ByteReader, ByteStream } from '../streams.ts';
-import { readWhile, sliced } from '../streams.ts';
-import type { Claim } from './buffers.ts';
-import { COUNTED_FROM_BYTES } from './buffers.ts';
+import { type Body, type ByteReader, type ByteStream, readWhile, sliced } from '../streams.ts';
+import { type Claim, COUNTED_FROM_BYTES } from './buffers.ts';
 
 /** Up to this length a body is claimed and read in one go, which is much quicker. */
 const AT_ONCE_BYTES = 256 * 1024;

@@ -1,17 +1,14 @@
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
 import { MAX_RELAYED_BYTES } from '../limits.ts';
-import type { LeadParts } from './fill/lead.ts';
-import { lead } from './fill/lead.ts';
+import { type LeadParts, lead } from './fill/lead.ts';
 import { PerInputPlan } from './fill/per-input.ts';
-import type { Plan } from './fill/plan.ts';
-import { hitFrom } from './fill/plan.ts';
+import { hitFrom, type Plan } from './fill/plan.ts';
 import { WholePlan } from './fill/whole.ts';
 import type { Round } from './flight/flight.ts';
 import { follow } from './flight/follow.ts';
 import type { Outcome } from './outcome.ts';
-import type { KeyedCall, PolicyParts } from './policy.ts';
-import { consider } from './policy.ts';
+import { consider, type KeyedCall, type PolicyParts } from './policy.ts';
 import { bypass, writeThrough } from './relay.ts';
 import { tooLarge } from './request-body.ts';
 

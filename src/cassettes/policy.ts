@@ -1,5 +1,4 @@
-import type { Expectation, ReplyHead } from '../apis/verdict.ts';
-import { judge } from '../apis/verdict.ts';
+import { type Expectation, judge, type ReplyHead } from '../apis/verdict.ts';
 import type { Bytes } from '../bytes.ts';
 import { reachObjection } from '../cache/policy.ts';
 import type { Call } from '../call.ts';

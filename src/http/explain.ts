@@ -1,5 +1,4 @@
-import type { ExplainParts } from '../advisor/explain.ts';
-import { type Comparison, compare, type Explanation, examine } from '../advisor/explain.ts';
+import { type Comparison, compare, type ExplainParts, type Explanation, examine } from '../advisor/explain.ts';
 import type { Call } from '../call.ts';
 import type { Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';

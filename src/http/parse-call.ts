@@ -1,7 +1,6 @@
 import { plainPath, recognise } from '../apis/recognise.ts';
 import type { Call } from '../call.ts';
-import type { Config } from '../config/config.ts';
-import { baseUrls } from '../config/config.ts';
+import { baseUrls, type Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';
 import { roleOf } from '../headers.ts';
 import { noDirectives, readDirective } from './directives.ts';

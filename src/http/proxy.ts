@@ -1,10 +1,8 @@
 import { toBytes } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
-import type { ServeParts } from '../cache/serve.ts';
-import { serve } from '../cache/serve.ts';
+import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
-import type { Fault } from '../fault.ts';
-import { toFault } from '../fault.ts';
+import { type Fault, toFault } from '../fault.ts';
 import { admit } from './access.ts';
 import { discard, errorBody } from './errors.ts';
 import { address, readHeaders } from './parse-call.ts';

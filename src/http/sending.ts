@@ -1,5 +1,4 @@
-import type { Outcome } from '../cache/outcome.ts';
-import { CALLER_LEFT } from '../cache/outcome.ts';
+import { CALLER_LEFT, type Outcome } from '../cache/outcome.ts';
 import type { Ending } from '../events.ts';
 import type { Host } from '../host.ts';
 import { MAX_STALL_MS } from '../limits.ts';

@@ -1,5 +1,4 @@
-import type { HeaderList } from '../headers.ts';
-import { mediaType } from '../headers.ts';
+import { type HeaderList, mediaType } from '../headers.ts';
 import type { Rules } from './rules.ts';
 
 /** What a key holds of a request, besides its body. */

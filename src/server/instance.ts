@@ -1,5 +1,4 @@
-import type { App } from '../app.ts';
-import { createApp } from '../app.ts';
+import { type App, createApp } from '../app.ts';
 import type { Config } from '../config/config.ts';
 import type { Host } from '../host.ts';
 import { Prices } from '../stats/prices.ts';

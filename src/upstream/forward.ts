@@ -3,8 +3,7 @@ import { Fault } from '../fault.ts';
 import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
-import type { Body } from '../streams.ts';
-import { toStream } from '../streams.ts';
+import { type Body, toStream } from '../streams.ts';
 import { relayedHeaders } from './reply-headers.ts';
 
 export type Network = Pick<Host, 'fetch' | 'decodes'>;

@@ -11,16 +11,13 @@ import type { Flight, Flights, Round } from '../flight/flight.ts';
 import { mayTake } from '../flight/follow.ts';
 import { Lease } from '../flight/lease.ts';
 import type { CheckedEntry, Found, Lookup } from '../lookup/lookup.ts';
-import type { Outcome } from '../outcome.ts';
-import { cacheMiss, callerLeft, miss } from '../outcome.ts';
+import { cacheMiss, callerLeft, miss, type Outcome } from '../outcome.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
 import { bypass } from '../relay.ts';
 import { BEAT_MS, sleep } from '../waiting.ts';
-import type { Miss } from './fill.ts';
-import { Caller, Fill } from './fill.ts';
-import type { Plan } from './plan.ts';
-import { hitFrom } from './plan.ts';
+import { Caller, Fill, type Miss } from './fill.ts';
+import { hitFrom, type Plan } from './plan.ts';
 import type { Writes } from './writes.ts';
 
 /** Indexers send many large batches at once. Waiting a while for room is cheaper for them than a bypass. */

@@ -1,5 +1,4 @@
-import type { Verdict } from '../../apis/verdict.ts';
-import { judge } from '../../apis/verdict.ts';
+import { judge, type Verdict } from '../../apis/verdict.ts';
 import type { Ending } from '../../events.ts';
 import { GATHERED_BYTES } from '../../host.ts';
 import type { ByteReader, ByteStream } from '../../streams.ts';

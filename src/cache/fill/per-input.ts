@@ -1,9 +1,7 @@
 import type { Cost, Input } from '../../apis/api.ts';
 import { openAiUsage } from '../../apis/reading.ts';
-import type { Bytes } from '../../bytes.ts';
-import { toBytes, toText } from '../../bytes.ts';
-import type { JsonObject } from '../../json.ts';
-import { objects } from '../../json.ts';
+import { type Bytes, toBytes, toText } from '../../bytes.ts';
+import { type JsonObject, objects } from '../../json.ts';
 import type { VectorHeader } from '../../store/entry.ts';
 import type { ByteReader } from '../../streams.ts';
 import { forward } from '../../upstream/forward.ts';
@@ -14,8 +12,7 @@ import type { Fill } from './fill.ts';
 import type { Plan } from './plan.ts';
 import { assemble } from './vectors/assemble.ts';
 import { scan } from './vectors/scanner.ts';
-import type { Part } from './vectors/split.ts';
-import { split } from './vectors/split.ts';
+import { type Part, split } from './vectors/split.ts';
 import { receiveWhole, WholePlan } from './whole.ts';
 
 /** A packed float takes about this much, and base64 a little less. */

@@ -1,8 +1,7 @@
 import type { Cost } from '../../apis/api.ts';
 import type { Report, Tier } from '../../events.ts';
 import type { CheckedEntry, Found } from '../lookup/lookup.ts';
-import type { Outcome, Reply } from '../outcome.ts';
-import { hit } from '../outcome.ts';
+import { hit, type Outcome, type Reply } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
 import type { Fill } from './fill.ts';
 

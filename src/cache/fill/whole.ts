@@ -1,11 +1,9 @@
 import type { Cost } from '../../apis/api.ts';
-import type { Verdict } from '../../apis/verdict.ts';
-import { headObjection, isPrivate, judge } from '../../apis/verdict.ts';
+import { headObjection, isPrivate, judge, type Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
 import { mediaType } from '../../headers.ts';
 import type { NotStoredReason } from '../../reasons.ts';
-import type { ProviderReply } from '../../upstream/forward.ts';
-import { hasNoBody, unreachable } from '../../upstream/forward.ts';
+import { hasNoBody, type ProviderReply, unreachable } from '../../upstream/forward.ts';
 import { replayedHeaders } from '../../upstream/reply-headers.ts';
 import type { CheckedEntry, Found } from '../lookup/lookup.ts';
 import { miss } from '../outcome.ts';

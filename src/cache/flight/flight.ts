@@ -1,5 +1,4 @@
-import type { Call } from '../../call.ts';
-import { retryCount } from '../../call.ts';
+import { type Call, retryCount } from '../../call.ts';
 import type { Tier } from '../../events.ts';
 import type { Fault } from '../../fault.ts';
 import type { Host } from '../../host.ts';

@@ -4,12 +4,9 @@ import type { Ending, Report } from '../../events.ts';
 import { Fault } from '../../fault.ts';
 import { headerOf } from '../../headers.ts';
 import type { Host } from '../../host.ts';
-import type { Plan } from '../fill/plan.ts';
-import { hitFrom } from '../fill/plan.ts';
-import type { CheckedEntry, Lookup } from '../lookup/lookup.ts';
-import { suits } from '../lookup/lookup.ts';
-import type { Outcome } from '../outcome.ts';
-import { callerLeft, hit, miss } from '../outcome.ts';
+import { hitFrom, type Plan } from '../fill/plan.ts';
+import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
+import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
 import type { Flight, FlightState, Round } from './flight.ts';
 

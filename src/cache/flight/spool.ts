@@ -1,12 +1,10 @@
 import type { Cost } from '../../apis/api.ts';
 import { hasText } from '../../apis/reading.ts';
-import type { Bytes } from '../../bytes.ts';
-import { concat, toText } from '../../bytes.ts';
+import { type Bytes, concat, toText } from '../../bytes.ts';
 import { MAX_CACHED_BYTES } from '../../limits.ts';
 import type { ByteReader } from '../../streams.ts';
 import type { Claim } from '../buffers.ts';
-import type { Heartbeat } from '../waiting.ts';
-import { BEAT_MS } from '../waiting.ts';
+import { BEAT_MS, type Heartbeat } from '../waiting.ts';
 
 /** `short`: the provider closed a stream cleanly before its end. Only the leader, whose call it was, sees that as is. */
 type SpoolEnding = 'complete' | 'short' | 'broken';

@@ -8,8 +8,7 @@ import {
   type Rows,
   WRITER_TTL_MS,
 } from '../ledger.ts';
-import type { Transport } from './script.ts';
-import { Script } from './script.ts';
+import { Script, type Transport } from './script.ts';
 
 const ROWS_KEY = 'reprise:ledger:rows';
 const SAMPLES_KEY = 'reprise:ledger:samples';

@@ -1,5 +1,4 @@
-import type { Bytes } from '../../bytes.ts';
-import { toBytes } from '../../bytes.ts';
+import { type Bytes, toBytes } from '../../bytes.ts';
 
 /** A Lua script that answers with one string, the form of binary reply that Upstash documents. */
 export class Script {

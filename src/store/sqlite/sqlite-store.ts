@@ -15,8 +15,7 @@ import {
   type Write,
 } from '../store.ts';
 import { append, isPurged, type LogState, openLog, updateSince } from './purge-log.ts';
-import type { Sql } from './schema.ts';
-import { createSchema } from './schema.ts';
+import { createSchema, type Sql } from './schema.ts';
 
 const PART_BYTES = MB;
 /** No stamp line is longer. */
