@@ -2,11 +2,11 @@ services:
   reprise:
     build: .
     ports:
-      # Set PROXY_TOKENS before publishing this beyond loopback.
       - 127.0.0.1:8787:8787
     environment:
       REDIS_URL: redis://redis:6379
       ADMIN_TOKEN: ${ADMIN_TOKEN:-}
+      # Other containers can reach it, so it serves nobody without these, unless REPRISE sets open-access.
       PROXY_TOKENS: ${PROXY_TOKENS:-}
       REPRISE: ${REPRISE:-}
     volumes:

@@ -7,6 +7,7 @@ import { Lookup } from './cache/lookup/lookup.ts';
 import { Reads } from './cache/lookup/reads.ts';
 import { Mirror } from './cache/purge/mirror.ts';
 import { Purges } from './cache/purge/purges.ts';
+import { SharedIds } from './cache/purge/shared-ids.ts';
 import type { Config } from './config/config.ts';
 import { dashboardFile } from './dashboard/serve.ts';
 import type { Report } from './events.ts';
@@ -26,13 +27,15 @@ export interface AppOptions {
   /** Where this host's users write their settings. */
   configFile: ConfigFile;
   loadPrices(): Promise<Prices>;
+  /** Whether a request can only have come from this machine. */
+  isLocal(request: Request): boolean;
   /** Another listener for the cache's events. */
   alsoReport?: Report;
 }
 
 /** Builds one instance. */
 export function createApp(config: Config, host: Host, options: AppOptions) {
-  const { store, ledger, configFile, loadPrices, alsoReport } = options;
+  const { store, ledger, configFile, loadPrices, isLocal, alsoReport } = options;
   const report: Report = (event) => {
     counters.report(event);
     advisor.sampler.report(event);
@@ -44,14 +47,19 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
   const counters = new Counters(base);
   const advisor = new Advisor({ ...base, counters, configFile });
   const purges = new Purges(base, config.maxTtlMs);
-  const lookup = new Lookup({ ...base, purges, reads: new Reads(base) }, config.memoryBytes ?? host.memoryBytes);
+  const [reads, writes] = [new Reads(base), new Writes({ ...base, purges })];
+  const lookup = new Lookup({ ...base, purges, reads }, config.memoryBytes ?? host.memoryBytes);
   const { fetch } = routes({
     ...base,
     purges,
     lookup,
     advisor,
     dashboardFile,
-    writes: new Writes({ ...base, purges }),
+    reads,
+    writes,
+    isLocal,
+    configFile,
+    sharedIds: new SharedIds({ ...base, purges, reads, writes }),
     flights: new Flights(host),
     buffers: new Buffers(host, config.bufferBytes ?? host.bufferBytes),
     identifier: new Identifier(host),

@@ -1,5 +1,6 @@
 import type { Api } from './apis/api.ts';
-import type { Provider, Route } from './config/config.ts';
+import type { Route } from './apis/service.ts';
+import type { Provider } from './config/config.ts';
 import { type HeaderList, headerOf } from './headers.ts';
 
 /** What the caller asked of the cache, through `Cache-Control` and `X-Cache-*`. */
@@ -34,6 +35,9 @@ export interface Call {
   route?: Route;
   /** The name of the caller's proxy token. */
   member?: string;
+  usesTeamKey?: boolean;
+  /** What came before the provider's name: empty, or `/_t/<token>`. */
+  prefix: string;
   startedAt: number;
 }
 

@@ -24,7 +24,17 @@ export type CacheEvent =
   /** A keyed request found nothing, and is about to call the provider. */
   | { type: 'miss'; call: Call; bytes: Uint8Array }
   /** That call has ended, well or badly. */
-  | { type: 'provider-call'; call: Call; model: string; status: number; cost: Cost; notStored?: NotStoredReason }
+  | {
+      type: 'provider-call';
+      call: Call;
+      model: string;
+      answeredBy?: string;
+      status: number;
+      cost: Cost;
+      notStored?: NotStoredReason;
+    }
+  /** An answer that was good to keep did not reach the store after all. */
+  | { type: 'unwritten'; call: Call; model: string; reason: 'purged' | 'write-failed' }
   /** A caller got an answer, or part of one, that it would otherwise have paid for. */
   | { type: 'saved'; call: Call; model: string; cost: Cost }
   | { type: 'store-call'; ms: number; failed: boolean }

@@ -1,3 +1,6 @@
+/** The status that a log shows for a caller who left before its answer began. */
+export const CALLER_LEFT = 499;
+
 /** A request that the proxy itself answers with an error. `http/errors.ts` turns it into a response. */
 export class Fault extends Error {
   readonly status: number;

@@ -25,7 +25,9 @@ export type HeaderRole =
   /** Forwarded, and left out of the key. */
   | 'noise'
   /** Noise to an LLM API. To another service it may choose the answer or be the credential. */
-  | 'llm-noise';
+  | 'llm-noise'
+  /** Noise to a vendor. Any other upstream may keep a history or choose a model by it. */
+  | 'session';
 
 export const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join('|')})$`);
 
@@ -43,13 +45,22 @@ const DROPPED = anyOf(
 const NOISE = anyOf(
   'user-agent|x-stainless-.*|x-goog-api-client|x-ms-useragent|x-(openai-)?client-user-agent|x-server-timeout',
   'sec-(fetch|ch)-.*|sec-gpc|dnt|priority',
-  'traceparent|tracestate|baggage|b3|x-b3-.*|sentry-trace|uber-trace-id|newrelic|x-datadog-.*|x-ot-span-context',
+  '(.*-)?trace(parent|state)|baggage|b3|x-b3-.*|sentry-trace|uber-trace-id|newrelic|x-datadog-.*|x-ot-span-context',
   'x-amzn-trace-id|x-cloud-trace-context|langsmith-trace|x-request-start|request-context',
-  '(x-)?(ms-)?(client-)?(request|correlation|trace|span)[-_]?id',
+  'rndr-id|x-arr-log-id|x-dynatrace.*|sw8(-.*)?|x-instana-.|grpc-trace-bin|amz-sdk-(invocation-id|request)',
+  // A pull request is no HTTP request.
+  '(.*[-_])?(?<!(pull|merge)[-_])(request(-log)?|req|correlation|trace|span)[-_]?id',
   '(x-)?idempotency-key|postman-token',
 );
 
-const LLM_NOISE = anyOf('accept|accept-language|origin|referer', '(x-)?(.*-)?session[-_]?id');
+const LLM_NOISE = anyOf('accept|accept-language|origin|referer');
+const SESSION = anyOf('(.*-)?session[-_]?id', 'thread-id|x-session-affinity|x-codex-(turn-metadata|window-id)');
+const ROLES: [HeaderRole, RegExp][] = [
+  ['dropped', DROPPED],
+  ['noise', NOISE],
+  ['llm-noise', LLM_NOISE],
+  ['session', SESSION],
+];
 
 const known = new Map<string, HeaderRole>();
 
@@ -57,9 +68,20 @@ const known = new Map<string, HeaderRole>();
 export function roleOf(name: string): HeaderRole {
   let role = known.get(name);
   if (!role) {
-    role = DROPPED.test(name) ? 'dropped' : NOISE.test(name) ? 'noise' : LLM_NOISE.test(name) ? 'llm-noise' : 'counts';
+    role = ROLES.find(([, names]) => names.test(name))?.[0] ?? 'counts';
     // Callers choose the names, so only so many are remembered.
     if (known.size < 512 && name.length < 64) known.set(name, role);
   }
   return role;
+}
+
+/** Keys that people give to servers that want none. Answers have these words too. */
+const DUMMY_KEY =
+  /^(anything|something|whatever|placeholder|undefined|required|not[-_ ]?needed|lm-studio|<redacted>)$/i;
+
+/** The ways that a reply may write a credential. None if striking it out would damage ordinary text, as with "test". */
+export function spellingsOf(secret: string): string[] {
+  if (secret.length < 8 || DUMMY_KEY.test(secret)) return [];
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  return [...new Set([secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())])];
 }

@@ -20,3 +20,21 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+interface WithRawJson {
+  rawJSON(text: string): unknown;
+  isRawJSON(value: unknown): boolean;
+}
+
+export const rawJson = JSON as unknown as WithRawJson;
+
+/** Like `parseJson`, but a long number is written back as it came: two seeds past 2^53 have two keys. */
+export function parseKeepingNumbers(text: string): unknown {
+  const keep = (_name: string, value: unknown, { source }: { source?: string } = {}) =>
+    typeof value === 'number' && source && source !== String(value) ? rawJson.rawJSON(source) : value;
+  try {
+    return JSON.parse(text, keep);
+  } catch {
+    return undefined;
+  }
+}

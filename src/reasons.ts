@@ -12,6 +12,8 @@ export type BypassReason =
   | 'grounded'
   | 'buffers-full'
   | 'purge-pending'
+  /** The answer would be kept at the provider, and its credential deletes such answers. */
+  | 'own-id'
   /** The proxy answered with an error of its own before it had a key. */
   | 'refused';
 
@@ -31,10 +33,15 @@ export type NotStoredReason =
   | 'refusal'
   | 'unknown-finish'
   | 'cut-json'
+  | 'invalid-json'
+  | 'hosted-tool'
   | 'tool-calls'
   | 'private'
   | 'too-large'
   | 'buffers-full'
   /** An identical call answered first. */
   | 'superseded'
+  /** A purge came while the provider was answering. */
+  | 'purged'
+  | 'write-failed'
   | 'store-unavailable';

@@ -15,6 +15,8 @@ export const target = {
   namespace: (namespace: string) => `namespace:${escaped(namespace)}`,
   provider: (provider: string) => `provider:${escaped(provider.toLowerCase())}`,
   model: (model: string) => `model:${escaped(model.toLowerCase().replace(/^models\//, ''))}`,
+  /** Reaches what carries or continues an id of that account at its provider. */
+  ids: (account: string) => `ids:${account}`,
   /**
    * Reaches only the copies in instances' memory, and is purged when an entry is replaced. Keys share 256 of these,
    * so that no amount of `no-cache` traffic can fill the purge log.

@@ -24,7 +24,8 @@ export interface Finding {
 }
 
 export interface Advice {
-  sampled: number;
+  /** Null while the samples cannot be read. */
+  sampled: number | null;
   /** The largest first. */
   findings: Finding[];
 }
@@ -39,7 +40,8 @@ export class Advisor {
   }
 
   /** @param lines the samples, as they are stored. */
-  async advise(lines: string[], history: Period[]): Promise<Advice> {
+  async advise(lines: string[] | undefined, history: Period[]): Promise<Advice> {
+    if (!lines) return { sampled: null, findings: [] };
     return advise(await currentSamples(this.#parts, lines), history, this.#parts.config, this.#parts.configFile);
   }
 }

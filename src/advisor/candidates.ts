@@ -1,5 +1,5 @@
 // Which fields and headers the advisor may ever propose. Whatever fails here is hashed without its name.
-import { anyOf, CREDENTIAL_HEADERS } from '../headers.ts';
+import { anyOf, CREDENTIAL_HEADERS, roleOf } from '../headers.ts';
 
 /** Matched against `snake_case`, like the patterns below. */
 const CREDENTIAL =
@@ -52,6 +52,7 @@ export function mayExcludeName(name: string): boolean {
 export const mayExcludeHeader = (name: string) =>
   /^[\w-]+$/.test(name) &&
   !CREDENTIAL_HEADERS.includes(name) &&
+  roleOf(name) !== 'session' &&
   !STEERING_HEADER.test(snakeCase(name)) &&
   mayExcludeName(name);
 

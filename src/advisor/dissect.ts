@@ -38,7 +38,7 @@ export function dissect(call: Call, api: Api, bytes: Uint8Array): Dissection | u
   };
 
   const headers = Object.groupBy(keyedHeaders(call.headers, rules), ([name]) =>
-    mayExcludeHeader(name) ? 'open' : 'fixed',
+    mayExcludeHeader(name) && !call.provider.keepHeaders.includes(name) ? 'open' : 'fixed',
   );
   parts.fixed.push(['scope', scopeOf({ ...call, headers: headers.fixed ?? [] }, rules)]);
   for (const [name, value] of headers.open ?? []) offer(HEADER, name, value);
@@ -75,7 +75,7 @@ function sortFields(body: JsonObject, rules: Rules, parts: Dissection, offer: (p
 
   for (const name of namesIn(body)) {
     if (rules.content.has(name)) parts.prompt[name] = body[name];
-    else if (rules.untouched.has(name) || name === 'properties' || !mayExcludeName(name)) {
+    else if (rules.untouched.has(name) || rules.echoed.has(name) || name === 'properties' || !mayExcludeName(name)) {
       parts.fixed.push([name, body[name]]);
     } else visit([name], body[name]);
   }

@@ -87,7 +87,7 @@ function stripBody(call: Call, api: Api, bytes: Uint8Array) {
     return { body: strip(parsed.value, rules).value, stripped: removed.slice(0, MAX_STRIPPED_PATHS) };
   }
   // An excluded field does part such a body from another, so it is compared whole.
-  const nothing = { ...rules, names: new Set<string>(), paths: [], dropsFalseStream: false };
+  const nothing = { ...rules, names: new Set<string>(), paths: [], pathsIfUnkept: [], dropsFalseStream: false };
   return { body: strip(parsed.value, nothing).value, keyedOnBytes: true };
 }
 

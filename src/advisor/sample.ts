@@ -47,8 +47,14 @@ async function hash({ host, config }: Hashing, text: string): Promise<string> {
   return (await host.sha256(`[${JSON.stringify(config.adminToken)},"advisor",${text}]`)).slice(0, HASH_DIGITS);
 }
 
-function setupOf(hashing: Hashing, { name, baseUrl, excludeFields, keepFields, excludeHeaders }: Provider) {
-  return hash(hashing, JSON.stringify([SAMPLE_FORMAT, name, baseUrl, excludeFields, keepFields, excludeHeaders]));
+function setupOf(
+  hashing: Hashing,
+  { name, baseUrl, excludeFields, keepFields, excludeHeaders, keepHeaders, vendor }: Provider,
+) {
+  return hash(
+    hashing,
+    JSON.stringify([SAMPLE_FORMAT, name, baseUrl, excludeFields, keepFields, excludeHeaders, keepHeaders, vendor]),
+  );
 }
 
 /** Throws on a lone surrogate, as RFC 8785 does. */

@@ -4,7 +4,7 @@ import type { CacheEvent } from '../events.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Counters } from '../stats/counters.ts';
-import type { Prices } from '../stats/prices.ts';
+import { type Prices, usageOfRepeat } from '../stats/prices.ts';
 import { MAX_SAMPLES } from '../store/ledger.ts';
 import { dissect } from './dissect.ts';
 import { fingerprint, type Hashing, type Sample } from './sample.ts';
@@ -82,7 +82,7 @@ export class Sampler {
       at,
       ttlMs: Math.min(directives.ttlMs ?? provider.ttlMs, this.#parts.config.maxTtlMs),
       ms: cost.ms,
-      usd: cost.usage && (await this.#parts.loadPrices()).of(provider, model, cost.usage, at),
+      usd: cost.usage && (await this.#parts.loadPrices()).of(provider, model, usageOfRepeat(call, cost.usage), at),
     };
   }
 }

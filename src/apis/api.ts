@@ -7,6 +7,8 @@ export interface Usage {
   output: number;
   cacheRead?: number;
   cacheWrite?: number;
+  /** The part of `cacheWrite` that is kept for an hour. */
+  cacheWriteHour?: number;
 }
 
 /** What one provider call took. An entry keeps it, so a hit knows its saving without reading the body. */
@@ -21,6 +23,13 @@ export interface Traits {
   /** The answer comes as a stream of events. */
   stream: boolean;
   wantsJson?: boolean;
+  /** How many choices it asks for, and whether a stream is to end with its usage. */
+  choices?: number;
+  wantsUsage?: boolean;
+  /** The provider keeps the answer under its id, which a hit would share. */
+  sharesId?: boolean;
+  /** The id of the kept answer that it continues, or `true` if it names parts of some. */
+  continues?: string | true;
   /** How the answer depends on more than the request. */
   reach?: Reach;
 }
@@ -34,6 +43,8 @@ export interface ToolCall {
   name: string;
   /** As text, with a stream's pieces joined. */
   input: string;
+  /** Its input is not meant to be JSON. */
+  isFreeform?: boolean;
 }
 
 export interface Choice {
@@ -49,6 +60,10 @@ export interface Choice {
 export interface Reading {
   choices: Choice[];
   usage?: Usage;
+  id?: string;
+  model?: string;
+  /** What a tool that the provider ran has done. */
+  reach?: Reach;
   /** Why the reply is no answer at all. */
   flaw?: NotStoredReason;
   /** Whether the event that closes a stream has come. Absent if the API has none. */
@@ -59,6 +74,8 @@ export interface Reading {
 export interface ReplyBody {
   bytes: Uint8Array;
   mediaType: string;
+  /** The provider closed it, as opposed to Reprise stopping to read. */
+  isClosed: boolean;
 }
 
 /** Text, or its tokens. */
@@ -72,6 +89,12 @@ export interface Inputs {
   dimensions?: number;
 }
 
+export interface Address {
+  path: string;
+  query: string;
+  provider: { baseUrl: string };
+}
+
 export interface Api {
   name: string;
   /** Matches the end of a POST path. */
@@ -79,10 +102,14 @@ export interface Api {
 
   /** Top-level fields that the model reads. Bare names in `exclude-fields` do not reach them. */
   content: readonly string[];
-  /** Fields that neither steer the answer nor come back in it, as paths from the top. */
+  /** Fields that do not steer a vendor's answer, as paths from the top. A gateway may route or remember by them. */
   volatile: readonly string[];
-  /** Top-level fields that come back in the answer. Nothing strips them. */
+  /** More of those, in a request that shares no id. */
+  volatileIfUnkept?: readonly string[];
+  /** Top-level fields that come back in the answer. Where the key leaves one out, a hit shows its own caller's value. */
   echoed?: readonly string[];
+  /** The provider's own prompt cache holds only what a request marks. */
+  marksPromptCache?: boolean;
   /** `stream: false` means the same as no `stream`. */
   hasStreamFlag?: boolean;
   /** The body may be empty or any JSON value. Otherwise it must be an object. */
@@ -90,7 +117,7 @@ export interface Api {
   /** Cookies and the headers that a browser adds may choose the answer, or be the credential. */
   readsBrowserHeaders?: boolean;
   inputs?(body: JsonObject): Inputs | undefined;
-  describe(body: JsonObject, path: string, query: string): Traits;
+  describe(body: JsonObject, address: Address): Traits;
 
   read(body: ReplyBody, traits: Traits): Reading;
   /** `Set-Cookie` and `Cache-Control` forbid sharing. LLM providers put them on every reply, and mean nothing by it. */

@@ -1,28 +1,38 @@
-import { type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Choice, Finish, Reach, Reading, ToolCall, Usage } from './api.ts';
+import { count, type JsonObject, list, object, objects, string } from '../json.ts';
+import type { Api, Choice, Reach, Reading, ToolCall, Usage } from './api.ts';
 import { DONE, fromDocuments } from './documents.ts';
 import { choiceAt, finish, hasText, inputText, openAiUsage } from './reading.ts';
-import { hasWebLink, isSearchModel, modelName, reachOfTools } from './traits.ts';
-
-const FINISHES: Record<string, Finish> = {
-  stop: 'done',
-  tool_calls: 'done',
-  function_call: 'done',
-  length: 'limit',
-  content_filter: 'refused',
-};
+import { furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
 
 const callerRuns = (type: string) => type === 'function' || type === 'custom';
 
+/** OpenRouter's plugins that read nothing but the request and the answer. */
+const isPure = ({ id, enabled }: JsonObject) =>
+  enabled === false || /^(response-healing|file-parser|context-compression)$/.test(string(id));
+
 function reachOf(body: JsonObject, model: string): Reach | undefined {
-  const reach = reachOfTools(body.tools, callerRuns);
-  if (reach) return reach;
-  // OpenAI, OpenRouter, xAI, Qwen and Azure each switch on search with a field of their own.
-  const searches =
-    body.web_search_options || body.plugins || body.search_parameters || body.enable_search || body.data_sources;
+  if (body.store === true) return 'stateful';
+  // OpenAI, xAI, Qwen and Azure each switch on search with a field of their own.
+  const searches = body.web_search_options || body.search_parameters || body.enable_search || body.data_sources;
+  const hasPlugin = !objects([body.plugins ?? []].flat()).every(isPure);
   // A spoken answer carries an id that expires at the provider.
   const speaks = list(body.modalities).includes('audio');
-  return searches || speaks || isSearchModel(model) || hasWebLink(body.messages) ? 'live' : undefined;
+  const isLive = searches || hasPlugin || speaks || isSearchModel(model) || hasLink(body.messages);
+  return reachOfTools(body.tools, callerRuns) ?? (isLive ? 'live' : undefined);
+}
+
+/** How Groq, OpenAI, OpenRouter, Azure, Perplexity and xAI each show that they ran a tool. */
+function reachShown(document: JsonObject, message: JsonObject): Reach | undefined {
+  let reach: Reach | undefined;
+  for (const { type } of objects(message.executed_tools)) reach = furthest(reach, reachOfHosted(string(type)));
+  const usage = object(document.usage);
+  const hasSources =
+    objects(message.annotations).some(({ type }) => type === 'url_citation') ||
+    [object(message.context).citations, document.citations, document.search_results].some(
+      (found) => list(found).length > 0,
+    ) ||
+    Boolean(usage.num_sources_used || object(usage.server_tool_use).web_search_requests);
+  return reach ?? (hasSources ? 'live' : undefined);
 }
 
 export const chat: Api = {
@@ -45,36 +55,45 @@ export const chat: Api = {
   volatile: ['user', 'safety_identifier', 'metadata', 'prompt_cache_key'],
   hasStreamFlag: true,
 
-  describe(body, path) {
+  describe(body, { path }) {
     const model = modelName(body, path);
     return {
       model,
       stream: body.stream === true,
-      wantsJson: string(object(body.response_format).type).startsWith('json') || Boolean(body.guided_json),
+      wantsJson:
+        string(object(body.response_format).type).startsWith('json') ||
+        Boolean(body.guided_json ?? body.json_schema ?? object(body.structured_outputs).json),
+      choices: count(body.n),
+      wantsUsage: object(body.stream_options).include_usage === true,
       reach: reachOf(body, model),
     };
   },
 
-  read: fromDocuments((documents) => {
+  read: fromDocuments((documents, { wantsUsage }, isClosed) => {
     const choices = new Map<unknown, Choice>();
     const openCalls = new Map<string, OpenCall>();
     let usage: Usage | undefined;
     let flaw: Reading['flaw'];
+    let reach: Reach | undefined;
     for (const document of documents) {
-      if (document.usage) usage = openAiUsage(document.usage);
+      usage = openAiUsage(document.usage ?? object(document.x_groq).usage) ?? usage;
+      if (document.usage) reach = furthest(reach, reachShown(document, {}));
       objects(document.choices).forEach((part, position) => {
         const choice = choiceAt(choices, part.index ?? position);
         const message = object(part.message ?? part.delta);
         choice.text += textOf(message.content) || string(part.text);
-        choice.hasData ||= Boolean(message.audio);
+        choice.hasData ||= Boolean(message.audio) || list(message.images).length > 0;
+        if (part.finish_reason || !isPlainText(message)) reach = furthest(reach, reachShown(document, message));
         const calls = message.function_call ? [{ function: message.function_call }] : message.tool_calls;
         if (calls) addToolCalls(choice, objects(calls), openCalls, `${part.index ?? position}`);
         if (hasText(message.refusal)) choice.finish = 'refused';
         if (part.error) flaw = 'error-body';
-        finish(choice, part.finish_reason, FINISHES);
+        finish(choice, part.finish_reason);
       });
     }
-    return { choices: [...choices.values()], usage, flaw, ended: documents.includes(DONE) };
+    const ended = documents.includes(DONE) || (isClosed && (usage !== undefined || !wantsUsage));
+    const { id, model } = documents.find((document) => document.model) ?? {};
+    return { choices: [...choices.values()], usage, id: string(id), model: string(model), reach, flaw, ended };
   }),
 };
 
@@ -82,9 +101,12 @@ export const chat: Api = {
 const textOf = (content: unknown) =>
   Array.isArray(content)
     ? objects(content)
-        .map((part) => string(part.text))
+        .map((part) => (/think|reason/.test(string(part.type)) ? '' : string(part.text)))
         .join('')
     : string(content);
+
+/** Most of a stream's events are, and need no closer look. */
+const isPlainText = (message: JsonObject) => !(message.executed_tools || message.annotations || message.context);
 
 interface OpenCall {
   id: unknown;
@@ -98,7 +120,7 @@ function addToolCalls(choice: Choice, pieces: JsonObject[], open: Map<string, Op
     const { name, arguments: json, input } = object(piece.function ?? piece.custom);
     let current = open.get(place);
     if (!current || (name && piece.id && piece.id !== current.id)) {
-      current = { id: piece.id, call: { name: '', input: '' } };
+      current = { id: piece.id, call: { name: '', input: '', isFreeform: Boolean(piece.custom) } };
       open.set(place, current);
       choice.toolCalls.push(current.call);
     }

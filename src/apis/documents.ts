@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import { toText } from '../bytes.ts';
 import { isObject, type JsonObject, parseJson } from '../json.ts';
-import type { Api, Reading } from './api.ts';
+import type { Api, Reading, Traits } from './api.ts';
 import { flawed, hasText } from './reading.ts';
 
 /** Stands for the event `[DONE]`. */
@@ -14,14 +14,17 @@ interface Documents {
 
 /** The reader of an API that answers in JSON: one document, or one for each server-sent event. */
 export const fromDocuments =
-  (read: (documents: JsonObject[]) => Reading): Api['read'] =>
-  ({ bytes, mediaType }, { stream }) => {
-    // SDKs read JSON sent to a stream request, or a reply with no type, as an empty answer and raise no error.
-    if (mediaType === '' || stream !== (mediaType === 'text/event-stream')) return flawed('malformed');
+  (read: (documents: JsonObject[], traits: Traits, isClosed: boolean) => Reading): Api['read'] =>
+  ({ bytes, mediaType, isClosed }, traits) => {
+    const { stream } = traits;
+    // SDKs take JSON with no type for a string, and raise no error. A stream they read whatever its type.
+    if (!stream && (mediaType === '' || mediaType === 'text/event-stream')) return flawed('malformed');
     const text = toText(bytes);
     if (!hasText(text)) return flawed(stream ? 'unfinished' : 'empty');
-    const { documents, flaw } = stream ? eventDocuments(text) : jsonDocuments(text);
-    return flaw ? flawed(flaw) : read(documents);
+    const isJson = !stream || /^\s*[{[]/.test(text);
+    const { documents, flaw } = isJson ? jsonDocuments(text) : eventDocuments(text);
+    // JSON sent to a stream request reads as an empty answer.
+    return flaw || isJson === stream ? flawed(flaw ?? 'malformed') : read(documents, traits, isClosed);
   };
 
 const isError = (document: JsonObject) => Boolean(document.error) || document.type === 'error';

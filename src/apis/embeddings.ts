@@ -1,8 +1,8 @@
 import { count, type JsonObject, list, objects } from '../json.ts';
 import type { Api, Input, Inputs } from './api.ts';
 import { fromDocuments } from './documents.ts';
-import { hasText, openAiUsage, result } from './reading.ts';
-import { hasWebLink, modelName } from './traits.ts';
+import { isVector, openAiUsage, result } from './reading.ts';
+import { hasLink, modelName } from './traits.ts';
 
 const MAX_INPUTS = 2048;
 
@@ -11,16 +11,16 @@ export const embeddings: Api = {
   path: /\/embeddings$/,
   content: ['input', 'messages'],
   volatile: ['user'],
-  describe: (body, path) => ({
+  describe: (body, { path }) => ({
     model: modelName(body, path),
     stream: false,
-    reach: hasWebLink(body.input) ? 'live' : undefined,
+    reach: hasLink(body.input) ? 'live' : undefined,
   }),
   inputs: separateInputs,
   read: fromDocuments(([reply]) => {
     const data = objects(reply?.data);
-    const whole = data.length > 0 && data.every(({ embedding }) => hasText(embedding) || list(embedding).length > 0);
-    return result(whole, openAiUsage(reply?.usage));
+    const whole = data.length > 0 && data.every(({ embedding }) => isVector(embedding));
+    return result(whole, openAiUsage(reply?.usage), reply?.model);
   }),
 };
 

@@ -1,18 +1,13 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Choice, Finish, Reach, Usage } from './api.ts';
+import type { Api, Choice, Reach, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
-import { choiceAt, finish, inputText, result } from './reading.ts';
-import { hasWebLink } from './traits.ts';
+import { choiceAt, finish, inputText, isVector, result } from './reading.ts';
+import { furthest, hasLink, reachOfHosted } from './traits.ts';
 
 // Gemini accepts each request field in camelCase and in snake_case.
 
-const FINISHES: Record<string, Finish> = {
-  STOP: 'done',
-  MAX_TOKENS: 'limit',
-  SAFETY: 'refused',
-  RECITATION: 'refused',
-  PROHIBITED_CONTENT: 'refused',
-};
+/** A client may ask for enums as numbers. */
+const FINISH_NAMES = [undefined, 'STOP', 'MAX_TOKENS', 'SAFETY', 'RECITATION'];
 const CALLER_TOOL = /^(function_?declarations|computer_?use)$/i;
 const GROUNDING_TOOL = /^google_?(search|maps)/i;
 const ERROR_STATUSES: Record<number, string> = {
@@ -24,14 +19,29 @@ const ERROR_STATUSES: Record<number, string> = {
 
 const modelIn = (path: string) => /([^/]+):\w+\/*$/.exec(path)?.[1] ?? '';
 
-function reachOf(body: JsonObject): Reach | undefined {
+/** An uploaded file never changes. */
+function isUploadedFile(link: string, baseUrl: string): boolean {
+  const [, home] = /^(.*)\/v1\w*\/files\/[\w-]+$/.exec(link) ?? [];
+  return home === baseUrl || home === 'https://generativelanguage.googleapis.com';
+}
+
+function reachShown({ groundingMetadata, urlContextMetadata, content }: JsonObject): Reach | undefined {
+  const { groundingChunks, webSearchQueries, searchEntryPoint } = object(groundingMetadata);
+  const sources = objects(groundingChunks);
+  if (searchEntryPoint || list(webSearchQueries).length > 0 || sources.some(({ web, maps }) => web || maps))
+    return 'grounded';
+  if (objects(object(content).parts).some((part) => part.executableCode || part.codeExecutionResult)) return 'stateful';
+  return sources.length > 0 || list(object(urlContextMetadata).urlMetadata).length > 0 ? 'live' : undefined;
+}
+
+function reachOf(body: JsonObject, baseUrl: string): Reach | undefined {
   const hosted = objects([body.tools].flat())
     .flatMap(Object.keys)
     .filter((kind) => !CALLER_TOOL.test(kind));
   if (hosted.some((kind) => GROUNDING_TOOL.test(kind))) return 'grounded';
-  if (hosted.some((kind) => /^(mcp|code_?execution)/i.test(kind))) return 'stateful';
+  if (body.store === true || hosted.some((kind) => reachOfHosted(kind) === 'stateful')) return 'stateful';
   const inputs = [body.contents, body.content, body.requests, object(body.generateContentRequest).contents];
-  return hosted.length > 0 || hasWebLink(inputs) ? 'live' : undefined;
+  return hosted.length > 0 || hasLink(inputs, (link) => isUploadedFile(link, baseUrl)) ? 'live' : undefined;
 }
 
 function usageOf(value: unknown): Usage | undefined {
@@ -61,19 +71,21 @@ export const generateContent: Api = {
   ],
   volatile: [],
 
-  describe(body, path, query) {
+  describe(body, { path, query, provider }) {
     const config = object(body.generationConfig ?? body.generation_config);
     return {
       model: modelIn(path),
       stream: new URLSearchParams(query).get('alt') === 'sse',
       wantsJson: string(config.responseMimeType ?? config.response_mime_type).includes('json'),
-      reach: reachOf(body),
+      reach: reachOf(body, provider.baseUrl),
+      choices: count(config.candidateCount ?? config.candidate_count),
     };
   },
 
   read: fromDocuments((documents) => {
     const choices = new Map<unknown, Choice>();
     let usage: Usage | undefined;
+    let reach: Reach | undefined;
     for (const document of documents) {
       usage = usageOf(document.usageMetadata) ?? usage;
       if (object(document.promptFeedback).blockReason) choiceAt(choices, 0).finish = 'refused';
@@ -81,14 +93,17 @@ export const generateContent: Api = {
         const choice = choiceAt(choices, candidate.index ?? 0);
         for (const part of objects(object(candidate.content).parts)) {
           if (!part.thought) choice.text += string(part.text);
-          choice.hasData ||= Boolean(part.inlineData);
+          choice.hasData ||= Boolean(part.inlineData) && !part.thought;
           const { name, args } = object(part.functionCall);
-          if (part.functionCall) choice.toolCalls.push({ name: string(name), input: inputText(args) });
+          if (part.functionCall) choice.toolCalls.push({ name: string(name), input: inputText(args ?? {}) });
         }
-        finish(choice, candidate.finishReason, FINISHES);
+        const reason = candidate.finishReason;
+        finish(choice, (typeof reason === 'number' && FINISH_NAMES[reason]) || reason);
+        reach = furthest(reach, reachShown(candidate));
       }
     }
-    return { choices: [...choices.values()], usage };
+    const { responseId, modelVersion } = documents[0] ?? {};
+    return { choices: [...choices.values()], usage, reach, id: string(responseId), model: string(modelVersion) };
   }),
 
   errorBody: ({ status, code, message }) => ({
@@ -107,7 +122,7 @@ export const embedContent: Api = {
   path: /:(embedContent|batchEmbedContents)$/,
   read: fromDocuments(([reply]) => {
     const vectors = objects(reply?.embeddings ?? [reply?.embedding]);
-    const whole = vectors.length > 0 && vectors.every(({ values }) => list(values).length > 0);
+    const whole = vectors.length > 0 && vectors.every(({ values }) => isVector(values));
     return result(whole, usageOf(reply?.usageMetadata));
   }),
 };

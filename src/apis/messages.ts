@@ -1,18 +1,11 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Finish, Reach, ToolCall, Usage } from './api.ts';
+import type { Api, Reach, ToolCall, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { finish, inputText, newChoice, result } from './reading.ts';
-import { hasWebLink, reachOfTools } from './traits.ts';
+import { furthest, hasLink, reachOfHosted, reachOfTools } from './traits.ts';
 
-const FINISHES: Record<string, Finish> = {
-  end_turn: 'done',
-  stop_sequence: 'done',
-  tool_use: 'done',
-  max_tokens: 'limit',
-  model_context_window_exceeded: 'limit',
-  refusal: 'refused',
-};
-const CALLER_TOOL = /^(custom$|bash_|text_editor_|computer_|memory_)/;
+const CALLER_TOOL = /^(custom$|bash_|text_editor_|computer_|memory_|browser_toolset_|wait_)/;
+const HOSTED_BLOCK = /^((server|mcp)_tool_use|\w+_tool_result)$/;
 const ERROR_TYPES: Record<number, string> = {
   400: 'invalid_request_error',
   401: 'authentication_error',
@@ -21,8 +14,14 @@ const ERROR_TYPES: Record<number, string> = {
 };
 
 function reachOf(body: JsonObject): Reach | undefined {
-  if (body.container || list(body.mcp_servers).length > 0) return 'stateful';
-  return reachOfTools(body.tools, (type) => CALLER_TOOL.test(type)) ?? (hasWebLink(body.messages) ? 'live' : undefined);
+  if (body.container || body.thread || list(body.mcp_servers).length > 0) return 'stateful';
+  // A tool can also be added in the middle of a conversation, or by the summary of its beginning.
+  const blocks = objects(body.messages).flatMap(({ content }) => objects(content));
+  const additions = [...blocks, ...blocks.flatMap((block) => objects(block.tool_changes))].filter(
+    ({ type }) => type === 'tool_addition',
+  );
+  const tools = [...list(body.tools), ...additions.map(({ tool }) => object(tool).definition)];
+  return reachOfTools(tools, (type) => CALLER_TOOL.test(type)) ?? (hasLink(body.messages) ? 'live' : undefined);
 }
 
 /** A stream reports usage twice; a later figure replaces an earlier one. */
@@ -32,7 +31,16 @@ function usageOf(reports: JsonObject[]): Usage | undefined {
   if (uncached === undefined) return undefined;
   const cacheRead = latest('cache_read_input_tokens') ?? 0;
   const cacheWrite = latest('cache_creation_input_tokens') ?? 0;
-  return { input: uncached + cacheRead + cacheWrite, output: latest('output_tokens') ?? 0, cacheRead, cacheWrite };
+  const cacheWriteHour = count(
+    object(reports.findLast((report) => report.cache_creation)?.cache_creation).ephemeral_1h_input_tokens,
+  );
+  return {
+    input: uncached + cacheRead + cacheWrite,
+    output: latest('output_tokens') ?? 0,
+    cacheRead,
+    cacheWrite,
+    cacheWriteHour,
+  };
 }
 
 export const messages: Api = {
@@ -41,6 +49,7 @@ export const messages: Api = {
   content: ['messages', 'system', 'tools', 'tool_choice', 'output_config', 'output_format'],
   volatile: ['metadata.user_id'],
   hasStreamFlag: true,
+  marksPromptCache: true,
 
   describe: (body) => ({
     model: string(body.model),
@@ -52,12 +61,15 @@ export const messages: Api = {
   read: fromDocuments((documents) => {
     const choice = newChoice();
     const reports: JsonObject[] = [];
+    let reach: Reach | undefined;
     const streamed = new Map<unknown, { call: ToolCall; json: string }>();
     for (const document of documents) {
       const message = object(document.message ?? document);
       const delta = object(document.delta);
       for (const block of [...objects(message.content), object(document.content_block), delta]) {
         choice.text += string(block.text);
+        if (HOSTED_BLOCK.test(string(block.type)))
+          reach = furthest(reach, reachOfHosted(`${block.type} ${block.name}`));
         if (block.type !== 'tool_use') continue;
         const call = { name: string(block.name), input: inputText(block.input) };
         choice.toolCalls.push(call);
@@ -65,12 +77,14 @@ export const messages: Api = {
       }
       const open = streamed.get(document.index);
       if (open) open.json += string(delta.partial_json);
-      finish(choice, message.stop_reason ?? delta.stop_reason, FINISHES);
+      finish(choice, message.stop_reason ?? delta.stop_reason);
       if (message.usage) reports.push(object(message.usage));
     }
     // A streamed call begins with `{}`, which its pieces replace.
     for (const { call, json } of streamed.values()) call.input = json || call.input;
-    return { choices: [choice], usage: usageOf(reports), ended: documents.some(({ type }) => type === 'message_stop') };
+    const { id, model } = object(documents.find(({ message }) => message)?.message ?? documents[0]);
+    const ended = documents.some(({ type }) => type === 'message_stop');
+    return { choices: [choice], usage: usageOf(reports), id: string(id), model: string(model), reach, ended };
   }),
 
   errorBody: ({ status, code, message }) => ({

@@ -1,4 +1,4 @@
-import { count, object } from '../json.ts';
+import { count, list, object, string } from '../json.ts';
 import type { Choice, Finish, Reading, Usage } from './api.ts';
 
 export const hasText = (value: unknown) => typeof value === 'string' && /\S/.test(value);
@@ -12,15 +12,33 @@ export function choiceAt(choices: Map<unknown, Choice>, index: unknown): Choice 
   return choice;
 }
 
+/** Servers that only resemble an API bring their own words, so all APIs share these. Any other is not known to be good. */
+const FINISHES: [Finish, RegExp][] = [
+  [
+    'done',
+    /^(stop(ped|_sequence|_token|_word)?|eos(_token)?|eo[gt]|end(_turn|_of_(text|turn))?|completed?|finished|done)$/i,
+  ],
+  ['done', /^(tool_(calls?|use)|function_call)$/i],
+  ['limit', /^(length|max_(output_|new_)?tokens|model_(length|context_window_exceeded))$/i],
+  ['refused', /^(content_filter(ed)?|refusal|safety|recitation|prohibited_content|guardrail_intervened)$/i],
+];
+
 /** Notes a finish reason. A bad one stands, whatever follows it. */
-export function finish(choice: Choice, reason: unknown, meanings: Record<string, Finish>): void {
+export function finish(choice: Choice, reason: unknown): void {
   if (!reason || choice.finish === 'refused' || choice.finish === 'unknown') return;
-  choice.finish = (typeof reason === 'string' && Object.hasOwn(meanings, reason) && meanings[reason]) || 'unknown';
+  choice.finish = FINISHES.find(([, words]) => words.test(string(reason)))?.[0] ?? 'unknown';
+}
+
+/** An overloaded server may answer with zeros or NaN. In base64, zeros of either sign have only these characters. */
+export function isVector(values: unknown): boolean {
+  if (typeof values !== 'string')
+    return list(values).every((value) => typeof value === 'number') && list(values).some(Boolean);
+  return /[^ACIg=\s]/.test(values) && !/^AADA[f/]/.test(values);
 }
 
 /** For APIs whose reply is a result or nothing. */
-export function result(present: boolean, usage?: Usage): Reading {
-  return { choices: [{ ...newChoice(), finish: 'done', hasData: present }], usage };
+export function result(present: boolean, usage?: Usage, model?: unknown): Reading {
+  return { choices: [{ ...newChoice(), finish: 'done', hasData: present }], usage, model: string(model) };
 }
 
 export const flawed = (flaw: Reading['flaw']): Reading => ({ choices: [], flaw });
@@ -39,5 +57,6 @@ export function openAiUsage(value: unknown): Usage | undefined {
     input,
     output: count(usage.completion_tokens ?? usage.output_tokens) ?? 0,
     cacheRead: count(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
+    cacheWrite: count(details.cache_write_tokens),
   };
 }

@@ -1,4 +1,3 @@
-import type { Route } from '../config/config.ts';
 import type { Api } from './api.ts';
 import { chat, completions } from './chat.ts';
 import { embeddings } from './embeddings.ts';
@@ -6,7 +5,7 @@ import { countContentTokens, embedContent, generateContent } from './gemini.ts';
 import { countMessageTokens, isolatedMessages, messages } from './messages.ts';
 import { moderations } from './moderations.ts';
 import { responses } from './responses.ts';
-import { serviceOn } from './service.ts';
+import { type Route, serviceOn } from './service.ts';
 import { speech } from './speech.ts';
 
 /** The first match wins. */
@@ -24,6 +23,13 @@ const APIS = [
   embedContent,
   countContentTokens,
 ];
+
+/** Without these in the key, a caller could get another model's answer, or a stream in place of JSON. */
+export const ESSENTIAL_FIELDS = ['model', 'stream', 'stream_format', 'encoding_format'];
+
+/** Whether an item of `exclude-fields` names what some API keeps in the key regardless. */
+export const isNeverExcluded = (field: string) =>
+  ESSENTIAL_FIELDS.includes(field.split('.')[0] as string) || APIS.some(({ content }) => content.includes(field));
 
 /** OpenAI's calls that change state may end like the ones we cache: `/threads/x/responses` is not `/responses`. */
 const UNDER_STORED_OBJECT = /\/(threads|conversations|assistants|agents|vector_stores|containers|evals)\/[^/]+\/[^/]/;

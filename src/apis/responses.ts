@@ -1,10 +1,10 @@
 import { type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Finish, Reach } from './api.ts';
+import type { Api, Reach } from './api.ts';
 import { fromDocuments } from './documents.ts';
+import { ECHOED_FIELDS } from './echo.ts';
 import { finish, hasText, inputText, newChoice, openAiUsage } from './reading.ts';
-import { hasWebLink, isSearchModel, modelName, reachOfTools } from './traits.ts';
+import { furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
 
-const FINISHES: Record<string, Finish> = { completed: 'done', max_output_tokens: 'limit', content_filter: 'refused' };
 const CALLER_TOOL = /^(function|custom|namespace|local_shell|apply_patch|computer.*)$/;
 const CALLER_TOOL_CALL = /^(function|custom_tool|(local_)?shell|apply_patch|computer|tool_search)_call$/;
 const LAST_EVENT = /^response\.(completed|incomplete|failed)$/;
@@ -15,36 +15,43 @@ function callerRuns(type: string, tool: JsonObject): boolean {
   return CALLER_TOOL.test(type);
 }
 
+const isReference = (item: JsonObject) =>
+  item.type === 'item_reference' || (Boolean(item.id) && !item.type && !item.role);
+
 function reachOf(body: JsonObject, model: string): Reach | undefined {
   if (body.conversation || body.background || body.background_options) return 'stateful';
   // `prompt` names a template that can be edited at the provider.
-  const live = body.prompt || isSearchModel(model) || hasWebLink(body.input);
-  return reachOfTools(body.tools, callerRuns) ?? (live ? 'live' : undefined);
+  const live = body.prompt || isSearchModel(model) || hasLink(body.input);
+  // Input items, such as `additional_tools`, can bring tools too.
+  const tools = [body, ...objects(body.input)].flatMap((holder) => list(holder.tools));
+  return reachOfTools(tools, callerRuns) ?? (live ? 'live' : undefined);
+}
+
+/** Whether an item of the output shows a tool that the provider ran. A caller's own tool has no result there. */
+function isHosted({ type, execution }: JsonObject): boolean {
+  if (type === 'tool_search_call') return execution === 'server';
+  return /_call$|_output$|^mcp_|:/.test(string(type)) && !CALLER_TOOL_CALL.test(string(type));
 }
 
 export const responses: Api = {
   name: 'responses',
   path: /\/responses$/,
   content: ['input', 'instructions', 'tools', 'tool_choice', 'text', 'prompt'],
-  volatile: [],
-  echoed: [
-    'user',
-    'metadata',
-    'safety_identifier',
-    'prompt_cache_key',
-    'prompt_cache_retention',
-    'service_tier',
-    'store',
-  ],
+  volatile: ['user', 'safety_identifier', 'prompt_cache_key', 'client_metadata'],
+  // It labels the kept answer.
+  volatileIfUnkept: ['metadata'],
+  echoed: ECHOED_FIELDS,
   hasStreamFlag: true,
 
-  describe(body, path) {
+  describe(body, { path }) {
     const model = modelName(body, path);
     return {
       model,
       stream: body.stream === true,
       wantsJson: string(object(object(body.text).format).type).startsWith('json'),
       reach: reachOf(body, model),
+      sharesId: body.store !== false,
+      continues: string(body.previous_response_id) || objects(body.input).some(isReference) || undefined,
     };
   },
 
@@ -52,12 +59,19 @@ export const responses: Api = {
     const last = documents.findLast((event) => LAST_EVENT.test(string(event.type)));
     const response = object(last ? last.response : documents[0]);
     const choice = newChoice();
+    let reach: Reach | undefined;
     // Some servers leave `output` out of the last event, having sent each item in an event of its own.
     const streamed = documents.filter((event) => event.type === 'response.output_item.done').map(({ item }) => item);
     for (const item of objects(streamed.length > list(response.output).length ? streamed : response.output)) {
-      if (CALLER_TOOL_CALL.test(string(item.type))) {
+      if (isHosted(item)) {
+        reach = furthest(reach, reachOfHosted(string(item.type)));
+      } else if (CALLER_TOOL_CALL.test(string(item.type))) {
         const input = item.arguments ?? item.input ?? item.action ?? item.operation;
-        choice.toolCalls.push({ name: string(item.name ?? item.type), input: inputText(input) });
+        choice.toolCalls.push({
+          name: string(item.name ?? item.type),
+          input: inputText(input),
+          isFreeform: item.type !== 'function_call',
+        });
       }
       choice.hasData ||= item.type === 'image_generation_call' && hasText(item.result);
       for (const part of item.type === 'message' ? objects(item.content) : []) {
@@ -65,8 +79,9 @@ export const responses: Api = {
         if (part.type === 'refusal') choice.finish = 'refused';
       }
     }
-    finish(choice, object(response.incomplete_details).reason ?? response.status, FINISHES);
+    finish(choice, object(response.incomplete_details).reason ?? response.status);
     const flaw = response.error || response.status === 'failed' ? 'error-body' : undefined;
-    return { choices: [choice], usage: openAiUsage(response.usage), flaw, ended: last !== undefined };
+    const [id, model] = [string(response.id), string(response.model)];
+    return { choices: [choice], usage: openAiUsage(response.usage), id, model, reach, flaw, ended: last !== undefined };
   }),
 };

@@ -1,10 +1,18 @@
 import { toText } from '../bytes.ts';
-import type { Route } from '../config/config.ts';
 import { parseJson } from '../json.ts';
 import { once } from '../once.ts';
 import type { Api } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { flawed, result } from './reading.ts';
+
+export interface Route {
+  methods: string[];
+  pattern: RegExp;
+  tags: string[];
+  /** Not empty on a write route. */
+  purges: string[];
+  success?: { field: string; values: unknown[] };
+}
 
 /** A client that pages would stop at the first page if a hit lacked these. */
 const DESCRIBES_RESOURCE = /^(etag|last-modified|link|content-range|(.*-)?(pages?|pagination|total|cursor)(-.*)?)$/;

@@ -14,7 +14,7 @@ export const speech: Api = {
   path: /\/audio\/speech$/,
   content: ['input', 'instructions', 'voice'],
   volatile: [],
-  describe: (body, path) => ({ model: modelName(body, path), stream: body.stream_format === 'sse' }),
+  describe: (body, { path }) => ({ model: modelName(body, path), stream: body.stream_format === 'sse' }),
   read(body, traits) {
     if (traits.stream) return readEvents(body, traits);
     if (body.mediaType === '') return flawed('malformed');

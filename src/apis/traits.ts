@@ -2,34 +2,48 @@ import { isObject, type JsonObject, objects, string } from '../json.ts';
 import type { Reach } from './api.ts';
 
 /** The fields that lead from a message to a linked image or file. Tool arguments lie under none of them. */
-const TOWARDS_LINKS = new Set(['content', 'output', 'parts', 'source', 'file', 'fileData', 'file_data', 'input_audio']);
-const LINK_FIELD = /^(url|image|file_data|fileUri|file_uri|\w+_url)$/;
+const TOWARDS_LINKS = /^(content|output|parts|source|file|fileData|input_audio|document|s3Location|toolResult)$/;
+const LINK_FIELD = /^(ur[li]|images?|video|audio|file_data|fileUri|\w+_ur[li])$/;
+/** A URL of any scheme, or a path on the server. Base64 has neither a colon nor a dot. */
+const isLink = (text: string) => /^(?!\s*data:)[^:.]{0,1024}[:.]/i.test(text);
 
-/** Whether messages link to something on the web, which can change under the same URL. */
-export function hasWebLink(value: unknown): boolean {
-  if (Array.isArray(value)) return value.some(hasWebLink);
+/**
+ * Whether messages link to something that can change under the same name.
+ * @param isFixed is true of a link that cannot.
+ */
+export function hasLink(value: unknown, isFixed?: (link: string) => boolean): boolean {
+  if (Array.isArray(value)) return value.some((item) => hasLink(item, isFixed));
   if (!isObject(value)) return false;
   for (const name in value) {
     const member = value[name];
     if (typeof member === 'string') {
-      if (name !== 'content' && name !== 'role' && LINK_FIELD.test(name) && /^\s*https?:/i.test(member)) return true;
-    } else if ((TOWARDS_LINKS.has(name) || LINK_FIELD.test(name)) && hasWebLink(member)) {
+      if (name !== 'content' && name !== 'role' && LINK_FIELD.test(name) && isLink(member) && !isFixed?.(member))
+        return true;
+    } else if ((TOWARDS_LINKS.test(name) || LINK_FIELD.test(name)) && hasLink(member, isFixed)) {
       return true;
     }
   }
   return false;
 }
 
-const STATEFUL_TOOL = /^(mcp|code_interpreter|code_execution|shell|programmatic_tool_calling)/;
+const STATEFUL_TOOL = /mcp|code_?(interpreter|execution)|shell|program|python|container/i;
+
+/** Of a tool that the provider runs, by its type or name. */
+export const reachOfHosted = (tool: string): Reach => (STATEFUL_TOOL.test(tool) ? 'stateful' : 'live');
+
+/** `live` is the least, since a setting can allow it. */
+export const furthest = (a: Reach | undefined, b: Reach | undefined) => (a && (a !== 'live' || !b) ? a : b);
 
 /** A tool that is not known to run on the caller's side is taken to be hosted. */
-export function reachOfTools(tools: unknown, callerRuns: (type: string, tool: JsonObject) => boolean) {
+export function reachOfTools(
+  tools: unknown,
+  callerRuns: (type: string, tool: JsonObject) => boolean,
+): Reach | undefined {
   let reach: Reach | undefined;
   for (const tool of objects(tools)) {
     const type = string(tool.type);
-    if (type === '' || callerRuns(type, tool)) continue;
-    if (STATEFUL_TOOL.test(type)) return 'stateful';
-    reach = 'live';
+    const isHosted = type !== '' && !callerRuns(type, tool);
+    reach = furthest(reach, isHosted ? reachOfHosted(type) : reachOfTools(tool.tools, callerRuns));
   }
   return reach;
 }

@@ -1,4 +1,5 @@
 import { mediaType, roleOf } from '../headers.ts';
+import { parseJson } from '../json.ts';
 import type { NotStoredReason } from '../reasons.ts';
 import type { Api, Choice, Reading, Traits, Usage } from './api.ts';
 import { hasText } from './reading.ts';
@@ -7,7 +8,7 @@ import { hasText } from './reading.ts';
 export interface Expectation {
   api: Api;
   traits: Traits;
-  rules: { cachesToolCalls: boolean; countsHeader(name: string): boolean };
+  rules: { cachesToolCalls: boolean; cachesLive: boolean; countsHeader(name: string): boolean };
 }
 
 export interface ReplyHead {
@@ -19,6 +20,7 @@ export interface Verdict {
   /** Absent if the answer is complete and useful. */
   notStored?: NotStoredReason;
   usage?: Usage;
+  reading?: Reading;
 }
 
 /** Why a reply will not be stored, as far as its status and headers tell. */
@@ -29,40 +31,52 @@ export function headObjection(expected: Expectation, { status, headers }: ReplyH
   return isPrivate(expected, headers) ? 'private' : undefined;
 }
 
+/** These vary the CORS headers, which are not passed on. Google's front end names the last two on every reply. */
+const VARIES_CORS = /\b(x-origin,\s*referer|referer,\s*x-origin|(?<!-)origin)\b/g;
+
 export function isPrivate({ api, rules }: Expectation, headers: Headers): boolean {
+  const vary = headers.get('vary')?.toLowerCase();
+  const varies = (api.marksPrivateReplies ? vary : vary?.replace(VARIES_CORS, ''))?.match(/[^\s,]+/g) ?? [];
+  if (varies.some((name) => name === '*' || (roleOf(name) !== 'dropped' && !rules.countsHeader(name)))) return true;
   if (!api.marksPrivateReplies) return false;
-  if (headers.has('set-cookie') || /\b(private|no-store)\b/i.test(headers.get('cache-control') ?? '')) return true;
-  const varies =
-    headers
-      .get('vary')
-      ?.toLowerCase()
-      .match(/[^\s,]+/g) ?? [];
-  return varies.some((name) => name === '*' || (roleOf(name) !== 'dropped' && !rules.countsHeader(name)));
+  return headers.has('set-cookie') || /\b(private|no-store)\b/i.test(headers.get('cache-control') ?? '');
 }
 
-export function judge(expected: Expectation, head: ReplyHead, bytes: Uint8Array): Verdict {
+export function judge(expected: Expectation, head: ReplyHead, bytes: Uint8Array, isClosed = true): Verdict {
   const objection = headObjection(expected, head);
   if (objection || head.status === 404) return { notStored: objection };
-  const body = { bytes, mediaType: mediaType(head.headers.get('content-type')) };
+  const body = { bytes, mediaType: mediaType(head.headers.get('content-type')), isClosed };
   const reading = expected.api.read(body, expected.traits);
-  return { notStored: reading.flaw ?? faultOf(reading, expected), usage: reading.usage };
+  return { notStored: reading.flaw ?? faultOf(reading, expected), usage: reading.usage, reading };
 }
 
-function faultOf({ choices, ended }: Reading, { traits, rules }: Expectation): NotStoredReason | undefined {
+function faultOf({ choices, ended, reach }: Reading, { traits, rules }: Expectation): NotStoredReason | undefined {
   if (choices.length === 0) return traits.stream ? 'unfinished' : 'empty';
   if (choices.some((choice) => !choice.finish)) return traits.stream ? 'unfinished' : 'unknown-finish';
+  if (reach && !(reach === 'live' && rules.cachesLive)) return 'hosted-tool';
   if (!rules.cachesToolCalls && choices.some(({ toolCalls }) => toolCalls.length > 0)) return 'tool-calls';
   for (const choice of choices) {
     const fault = faultOfChoice(choice, traits);
     if (fault) return fault;
   }
+  if (traits.stream && choices.length < (traits.choices ?? 1)) return 'unfinished';
   return traits.stream && ended === false ? 'no-end-marker' : undefined;
 }
+
+/** Open models write their reasoning into the text. A chat template may have written the opening tag for them. */
+const REASONING =
+  /^\s*[<[◁](\w+:)?(think(ing)?|reasoning|thought)[>\]▷][\s\S]*?([<[◁]\/(\w+:)?\2[>\]▷]|$)|^[\s\S]*<\/think>/i;
+
+const isJson = (text: string) => parseJson(text) !== undefined;
 
 function faultOfChoice({ finish, text, toolCalls, hasData }: Choice, traits: Traits): NotStoredReason | undefined {
   if (finish === 'refused') return 'refusal';
   if (finish === 'unknown') return 'unknown-finish';
-  if (!hasText(text) && !hasData && toolCalls.length === 0) return 'empty';
-  // A tool call's arguments are JSON too.
-  return finish === 'limit' && (traits.wantsJson || toolCalls.length > 0) ? 'cut-json' : undefined;
+  const said = text.replace(REASONING, '');
+  const isCall = toolCalls.length > 0;
+  if (!hasText(said) && !hasData && !isCall) return 'empty';
+  if (finish === 'limit' && (traits.wantsJson || isCall)) return 'cut-json';
+  // A finish reason can lie.
+  if (toolCalls.some(({ input, isFreeform }) => !isFreeform && !isJson(input))) return 'invalid-json';
+  return traits.wantsJson && !isCall && !hasData && !isJson(text) && !isJson(said) ? 'invalid-json' : undefined;
 }

@@ -1,9 +1,12 @@
 import type { Host } from '../host.ts';
+import { sleep } from './waiting.ts';
 
 /** Smaller claims are not worth the bookkeeping. */
 export const COUNTED_FROM_BYTES = 16 * 1024;
 /** workerd can kill a request before it releases its claim. */
 const ABANDONED_AFTER_MS = 15 * 60_000;
+const WAITS_FOR_ROOM = 100;
+const WAIT_MS = 100;
 
 /** How full the buffers may get for each use, so that pressure costs new entries first and hits last. */
 const FULL_AT = {
@@ -23,6 +26,8 @@ type Use = keyof typeof FULL_AT;
 export interface Claim extends Disposable {
   /** Sets its size. False, and nothing changes, if there is no room for that use. */
   resize(bytes: number, use: Use): boolean;
+  /** `resize` for entries, with patience. Indexers send many large batches at once, and a wait costs less than a bypass. */
+  waitFor(bytes: number): Promise<boolean>;
 }
 
 interface Share {
@@ -46,14 +51,18 @@ export class Buffers {
   claim(): Claim {
     const claim: Claim = {
       resize: (bytes, use) => this.#resize(claim, bytes, use),
+      waitFor: (bytes) => this.#waitFor(claim, bytes),
       [Symbol.dispose]: () => this.#release(claim),
     };
     return claim;
   }
 
-  /** Whether so much would fit if nothing else were held. */
-  couldHold(bytes: number): boolean {
-    return bytes <= this.#budget * FULL_AT.entry;
+  async #waitFor(claim: Claim, bytes: number): Promise<boolean> {
+    for (let waits = 0; !claim.resize(bytes, 'entry'); waits++) {
+      if (waits === WAITS_FOR_ROOM || bytes > this.#budget * FULL_AT.entry) return false;
+      await sleep(this.#host, WAIT_MS);
+    }
+    return true;
   }
 
   #resize(claim: Claim, bytes: number, use: Use): boolean {

@@ -1,6 +1,6 @@
 import type { Traits } from '../apis/api.ts';
 import type { CacheStatus, Ending, Tier } from '../events.ts';
-import { Fault } from '../fault.ts';
+import { CALLER_LEFT, Fault } from '../fault.ts';
 import type { BypassReason } from '../reasons.ts';
 import type { Body } from '../streams.ts';
 
@@ -37,6 +37,5 @@ export function miss({ key, traits }: Keyed, { status, headers, body }: Reply, d
 export const cacheMiss = (why = 'The cache has no answer that this request accepts') =>
   new Fault(404, 'cache_miss', `${why}, and it has Cache-Control: only-if-cached.`);
 
-export const CALLER_LEFT = 499;
 /** Only the log sees this one. */
 export const callerLeft = () => new Fault(CALLER_LEFT, 'caller_left', 'The caller left before its answer began.');

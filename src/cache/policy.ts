@@ -1,4 +1,5 @@
 import type { Api, Traits } from '../apis/api.ts';
+import { type Echo, echoOf } from '../apis/echo.ts';
 import type { Call } from '../call.ts';
 import type { Provider } from '../config/config.ts';
 import type { Host } from '../host.ts';
@@ -16,6 +17,7 @@ export interface KeyedCall extends Call, Identity {
   api: Api;
   rules: Rules;
   body: HeldBody;
+  echo?: Echo;
 }
 
 /** Why a call is only relayed, and the body to relay. */
@@ -45,12 +47,13 @@ export async function consider(parts: PolicyParts, call: Call, claim: Claim): Pr
   const identity = await parts.identifier.identify(call, api, rules, bytes);
   if (typeof identity === 'string') return { reason: identity, body };
 
-  const { key, traits, inputs } = identity;
+  const { key, traits, inputs, account, echoed } = identity;
   const { tags } = directives;
   const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
   const reason = reachObjection(provider, traits) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
   if (reason) return { reason, body, model: traits.model };
-  return Object.assign(call, { api, rules, body, key, traits, inputs, targets });
+  const echo = echoed && echoOf(bytes, echoed);
+  return Object.assign(call, { api, rules, body, key, traits, inputs, account, echo, targets });
 }
 
 export function reachObjection(provider: Provider, { reach }: Traits): BypassReason | undefined {

@@ -1,6 +1,5 @@
-import { reportsSuccess } from '../apis/service.ts';
+import { type Route, reportsSuccess } from '../apis/service.ts';
 import type { Call } from '../call.ts';
-import type { Route } from '../config/config.ts';
 import { Fault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MAX_RELAYED_BYTES, MB } from '../limits.ts';
@@ -19,7 +18,7 @@ const MAX_INSPECTED_BYTES = MB;
 /** Relays a call and its reply as they come, holding neither. */
 export async function bypass(host: Host, call: Call, { reason, body, model }: Objection): Promise<Outcome> {
   const reply = await sendOn(host, call, reason, body instanceof HeldBody ? body.take() : body, call.request.signal);
-  return { ...bypassed(call, reason, reply, reply.response.body), model };
+  return { ...bypassed(call, reason, reply, reply.body), model };
 }
 
 async function sendOn(host: Host, call: Call, reason: BypassReason, body: Body, signal?: AbortSignal) {
@@ -65,7 +64,7 @@ async function write(host: Host, purges: Purges, call: Call, route: Route): Prom
   const targets = route.purges.map(target.tag);
   try {
     const reply = await sendOn(host, call, 'write', unreadBody(call));
-    let body: Body = reply.response.body;
+    let body: Body = reply.body;
     let refused = reply.status >= 400 && reply.status < 500 && reply.status !== 408;
     if (route.success && body && reply.status < 300) {
       body = await readWhile(body, (size) => size <= MAX_INSPECTED_BYTES);

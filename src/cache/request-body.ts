@@ -8,8 +8,6 @@ import type { BypassReason } from '../reasons.ts';
 import { type Body, type ByteReader, type ByteStream, readWhile, sliced } from '../streams.ts';
 import { type Claim, COUNTED_FROM_BYTES } from './buffers.ts';
 
-/** Up to this length a body is claimed and read in one go, which is much quicker. */
-const AT_ONCE_BYTES = 256 * 1024;
 /** A longer body is no usual prompt. It takes no room from the lookups of those, and is held twice while it is joined. */
 const USUAL_BYTES = MB;
 
@@ -47,7 +45,7 @@ export async function readBody(
   if (reason) return { reason, body: unreadBody(call) };
 
   try {
-    if ((length <= AT_ONCE_BYTES && claim.resize(length, 'entry')) || !request.body) {
+    if (length < COUNTED_FROM_BYTES || !request.body) {
       return new Uint8Array(await fromSender(host, request, request.arrayBuffer()));
     }
     return await readAsItArrives(host, request, request.body.getReader(), claim);

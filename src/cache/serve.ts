@@ -9,13 +9,18 @@ import type { Round } from './flight/flight.ts';
 import { follow } from './flight/follow.ts';
 import type { Outcome } from './outcome.ts';
 import { consider, type KeyedCall, type PolicyParts } from './policy.ts';
+import { concernsIds } from './purge/shared-ids.ts';
 import { bypass, writeThrough } from './relay.ts';
 import { tooLarge } from './request-body.ts';
 
 export type ServeParts = PolicyParts & LeadParts;
 
 /** The path of a request: policy → key → memory → follow a flight or lead one. */
-export async function serve(parts: ServeParts, call: Call): Promise<Outcome> {
+export function serve(parts: ServeParts, call: Call): Promise<Outcome> {
+  return concernsIds(call) ? parts.sharedIds.watch(call, () => route(parts, call)) : route(parts, call);
+}
+
+async function route(parts: ServeParts, call: Call): Promise<Outcome> {
   const { host, purges, buffers } = parts;
   purges.retryOwed();
   if ((call.length ?? 0) > MAX_RELAYED_BYTES) throw tooLarge();
@@ -35,7 +40,9 @@ async function answer(parts: ServeParts, call: KeyedCall, plan: Plan): Promise<O
   const { lookup, flights, report } = parts;
   const { refresh, onlyIfCached } = call.directives;
   let storeFailed = false;
-  for (let round: Round = refresh || onlyIfCached ? 'alone' : 'first'; ; ) {
+  // A follower has read a stream before anyone knows that it holds a tool call.
+  const isAlone = refresh || onlyIfCached || (call.traits.stream && !call.rules.cachesToolCalls);
+  for (let round: Round = isAlone ? 'alone' : 'first'; ; ) {
     const entries = plan.select((key) => lookup.recall(key, call));
     if (entries) {
       if (!storeFailed && !lookup.isTrusted(call)) storeFailed = !(await lookup.checkGeneration());

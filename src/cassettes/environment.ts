@@ -1,5 +1,5 @@
 import { BUILT_IN_PROVIDERS, SDK_PATH } from '../config/built-in.ts';
-import type { Config } from '../config/config.ts';
+import { type Config, type Provider, providerAt } from '../config/config.ts';
 import { variable } from '../config/environment.ts';
 import { ConfigMistake } from '../config/validation.ts';
 
@@ -12,6 +12,8 @@ const BASE_URL_VARIABLES: Record<string, string[]> = {
   gemini: ['GOOGLE_GEMINI_BASE_URL', 'GEMINI_API_BASE'],
   deepseek: ['DEEPSEEK_BASE_URL', 'DEEPSEEK_API_BASE'],
 };
+/** Azure has no fixed address, so these are set only for a suite that uses it. */
+const AZURE_VARIABLES = ['AZURE_OPENAI_ENDPOINT', 'AZURE_API_BASE'];
 /** LiteLLM adds no version to this one. */
 const VARIABLE_PATH: Record<string, string> = { GEMINI_API_BASE: '/v1beta' };
 
@@ -24,8 +26,29 @@ const KEY_VARIABLES = [
 ] as const;
 const DUMMY_KEY = 'reprise-replay-dummy-key';
 
-/** The command's environment: the user's, with every SDK pointed at `root`. */
-export function commandEnvironment(env: Variables, root: string, mode: 'record' | 'replay'): Variables {
+/** The provider `azure`, if the environment gives its address. */
+export function azureIn(env: Variables): Provider | undefined {
+  const name = AZURE_VARIABLES.find((name) => variable(env, name));
+  try {
+    return name === undefined ? undefined : providerAt('azure', variable(env, name) as string);
+  } catch {
+    throw new ConfigMistake(
+      `${name} is not valid. Use the resource's address, such as https://my-resource.openai.azure.com.`,
+    );
+  }
+}
+
+/**
+ * The command's environment: the user's, with every SDK pointed at `root`.
+ * @param known the providers that the configuration or the environment names. `recorded` are those with cassettes.
+ */
+export function commandEnvironment(
+  env: Variables,
+  root: string,
+  mode: 'record' | 'replay',
+  known: string[] = [],
+  recorded: string[] = [],
+): Variables {
   // Bun sets this for its children, and a suite that runs on Bun would kill its own background processes.
   const { BUN_FEATURE_FLAG_NO_ORPHANS: _, ...inherited } = env;
   const given: Variables = { ...inherited, REPRISE_URL: root, REPRISE_MODE: mode };
@@ -34,6 +57,13 @@ export function commandEnvironment(env: Variables, root: string, mode: 'record' 
   }
   if (mode === 'replay') {
     for (const names of KEY_VARIABLES) if (!names.some((name) => variable(env, name))) given[names[0]] = DUMMY_KEY;
+  }
+  if (known.includes('azure')) {
+    for (const name of AZURE_VARIABLES) given[name] = `${root}/azure`;
+    if (mode === 'replay' && !variable(env, 'AZURE_OPENAI_API_KEY')) given.AZURE_OPENAI_API_KEY = DUMMY_KEY;
+    // OpenAI's Azure client refuses an `endpoint` beside this variable. With no key, its plain client calls nobody.
+    if (!recorded.includes('openai') && !variable(env, 'OPENAI_API_KEY'))
+      given.OPENAI_BASE_URL = given.OPENAI_API_KEY = undefined;
   }
   // A company's HTTP proxy cannot reach this machine's loopback.
   const direct = variable(env, 'no_proxy') ?? variable(env, 'NO_PROXY');

@@ -28,7 +28,10 @@ const matching = z.strictObject({
   'exclude-fields': names,
   'keep-fields': names,
   'exclude-headers': names,
+  'keep-headers': names,
   'exclude-query': names,
+  /** It was recorded from no known vendor, so `user`, `metadata` and session ids count. */
+  gateway: z.optional(z.literal(true)),
 });
 
 const request = z

@@ -10,7 +10,7 @@ import { scopeOf, sortedQuery } from '../key/scope.ts';
 import { strip } from '../key/strip.ts';
 import type { Matching, RecordedRequest } from './format.ts';
 
-const LISTS = ['exclude-fields', 'keep-fields', 'exclude-headers', 'exclude-query'] as const;
+const LISTS = ['exclude-fields', 'keep-fields', 'exclude-headers', 'keep-headers', 'exclude-query'] as const;
 
 export const sha256 = (data: string | Uint8Array) => createHash('sha256').update(data).digest('hex');
 
@@ -24,12 +24,13 @@ export const matchingOf = (provider: Provider): Matching => ({
   'exclude-fields': provider.excludeFields,
   'keep-fields': provider.keepFields,
   'exclude-headers': provider.excludeHeaders,
+  'keep-headers': provider.keepHeaders,
 });
 
-/** The lists of both, sorted, so that equal rules have equal text. */
+/** The lists of both, sorted, so that equal rules have equal text. Only a recording can say what its upstream was. */
 export function joined(a: Matching, b: Matching): Matching {
   const lists = LISTS.map((list) => [list, [...new Set([...(a[list] ?? []), ...(b[list] ?? [])])].sort()] as const);
-  return Object.fromEntries(lists.filter(([, names]) => names.length > 0));
+  return { ...Object.fromEntries(lists.filter(([, names]) => names.length > 0)), gateway: a.gateway };
 }
 
 /**
@@ -49,6 +50,8 @@ export class Matcher {
       excludeFields: matching['exclude-fields'] ?? [],
       keepFields: matching['keep-fields'] ?? [],
       excludeHeaders: matching['exclude-headers'] ?? [],
+      keepHeaders: matching['keep-headers'] ?? [],
+      vendor: matching.gateway ? undefined : 'known',
       cacheToolCalls: true,
     };
   }
@@ -79,12 +82,14 @@ export class Matcher {
   }
 
   #withoutNames(request: RecordedRequest) {
-    const { 'exclude-headers': headers = [], 'exclude-query': parameters = [] } = this.matching;
+    const { 'exclude-query': parameters = [] } = this.matching;
     const pairs = sortedQuery(request.query ?? '').filter((pair) => !parameters.includes(pairOf(pair)[0]));
     return {
       ...request,
       query: pairs.join('&') || undefined,
-      headers: Object.fromEntries(Object.entries(request.headers ?? {}).filter(([name]) => !headers.includes(name))),
+      headers: Object.fromEntries(
+        Object.entries(request.headers ?? {}).filter(([name]) => this.#rules(request).countsHeader(name)),
+      ),
     };
   }
 }

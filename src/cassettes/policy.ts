@@ -9,10 +9,11 @@ import type { NotStoredReason } from '../reasons.ts';
 import type { Captured } from './capture.ts';
 
 /** Undefined unless the call is one that an LLM API's description can judge. */
-export function expectationOf({ api, provider, path, query }: Call, bytes: Bytes): Expectation | undefined {
+export function expectationOf(call: Call, bytes: Bytes): Expectation | undefined {
+  const { api, provider } = call;
   const body = api && parseBody(bytes);
   if (!api || typeof body !== 'object' || !isObject(body.value)) return undefined;
-  return { api, traits: api.describe(body.value, path, query), rules: rulesFor(provider, api) };
+  return { api, traits: api.describe(body.value, call), rules: rulesFor(provider, api) };
 }
 
 /** Whether the cache would give identical calls one answer. */

@@ -5,6 +5,7 @@ import type { Call } from '../call.ts';
 import type { Config } from '../config/config.ts';
 import { Fault, toFault } from '../fault.ts';
 import { errorResponse } from '../http/errors.ts';
+import { pointLinksHere } from '../http/links.ts';
 import { address, readHeaders } from '../http/parse-call.ts';
 import { faultOutcome } from '../http/proxy.ts';
 import { respond } from '../http/respond.ts';
@@ -46,10 +47,13 @@ export class CassetteProxy {
   async answer(request: Request): Promise<Response> {
     let call: Call | undefined;
     try {
-      call = address(this.#config, request, Date.now());
+      call = address(this.#config, this.#readdressed(request), Date.now());
+      call.request = request;
       this.calls++;
       readHeaders(call);
-      return toResponse(await this.#serve(call), call);
+      const outcome = await this.#serve(call);
+      await pointLinksHere(call, outcome);
+      return toResponse(outcome, call);
     } catch (error) {
       const fault = toFault(error, notice);
       // A suite may look at the root to see whether the proxy is up.
@@ -58,6 +62,13 @@ export class CassetteProxy {
       if (fault.status === 413 || fault.status === 500) this.problems.add(fault.message);
       return call ? toResponse(faultOutcome(fault, call), call) : errorResponse(fault);
     }
+  }
+
+  /** OpenAI's Azure client prefers `OPENAI_BASE_URL` to its own variable. Its key must not go to OpenAI. */
+  #readdressed(request: Request): Request {
+    const isAzure = this.#config.providers.has('azure') && /^[^?]*\/openai\/v1\/.*[?&]api-version=/.test(request.url);
+    const url = request.url.replace(/^(\w+:\/\/[^/]+)\/openai\/v1\//, '$1/azure/openai/');
+    return isAzure ? new Request(url, { method: request.method }) : request;
   }
 
   async #serve(call: Call): Promise<Outcome & Answer> {

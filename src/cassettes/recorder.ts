@@ -11,7 +11,7 @@ import { errorBody } from '../http/errors.ts';
 import { parseBody } from '../key/body.ts';
 import { MB } from '../limits.ts';
 import { Failure } from '../server/failure.ts';
-import type { ByteStream } from '../streams.ts';
+import { type ByteStream, readerOf, toStream } from '../streams.ts';
 import { forward, type Network } from '../upstream/forward.ts';
 import { Capture, MAX_BODY_BYTES } from './capture.ts';
 import type { Filed } from './folder.ts';
@@ -130,8 +130,13 @@ export class Recorder {
   async #send(call: Call, bytes: Bytes) {
     try {
       const body = bytes.length > 0 ? bytes : null;
-      const { status, headers, response } = await forward(this.#network, addressed(call), body, this.#stop.signal);
-      return { status, headers, body: response.body, reached: true };
+      const reply = await forward(this.#network, addressed(call), body, this.#stop.signal);
+      return {
+        status: reply.status,
+        headers: reply.headers,
+        body: reply.body && toStream(readerOf(reply.body)),
+        reached: true,
+      };
     } catch (fault) {
       if (!(fault instanceof Fault)) throw fault;
       const headers = new Headers({ 'content-type': 'application/json' });
@@ -144,9 +149,9 @@ export class Recorder {
     const parsed = call.api ? undefined : parseBody(bytes);
     if (typeof parsed === 'object') this.#secrets.takeFrom(parsed.value);
     const redacted = this.#secrets.redact(bytes);
-    if (status !== 401) return redacted;
+    if (status < 400) return redacted;
     const text = toText(redacted);
-    const unmasked = text.replace(MASKED_KEY, REDACTED);
+    const unmasked = this.#secrets.redactShort(status === 401 ? text.replace(MASKED_KEY, REDACTED) : text);
     return unmasked === text ? redacted : toBytes(unmasked);
   }
 }

@@ -2,11 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { service } from '../apis/service.ts';
 import type { Bytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
-import { headerOf, mediaType } from '../headers.ts';
+import type { Provider } from '../config/config.ts';
+import { headerOf, mediaType, roleOf } from '../headers.ts';
 import { parseBody } from '../key/body.ts';
 import { rulesFor } from '../key/rules.ts';
 import { keyedHeaders, sortedQuery } from '../key/scope.ts';
 import { MAX_CACHED_BYTES } from '../limits.ts';
+import { once } from '../once.ts';
 import type { Matching, RecordedRequest } from './format.ts';
 import { pairOf, sha256, survivesAsJson } from './matcher.ts';
 import { namesCredential, namesCredentialHeader, REDACTED, type Secrets } from './secrets.ts';
@@ -29,6 +31,9 @@ export interface Described {
   suspected: Matching;
 }
 
+/** A replay has no configuration to say whether the upstream was a vendor, so each cassette's own rules must decide. */
+const strictest = once((provider: Provider) => ({ ...provider, vendor: undefined }));
+
 /** A call as a cassette would hold it, before excluded fields are stripped. */
 export async function describe(call: Call, bytes: Bytes, secrets: Secrets): Promise<Described> {
   const pairs = sortedQuery(call.query);
@@ -36,15 +41,18 @@ export async function describe(call: Call, bytes: Bytes, secrets: Secrets): Prom
   for (const [name, value] of pairs.map(pairOf)) if (namesCredential(name)) secrets.learn(name, value);
   secrets.learn('cookie', call.request.headers.get('cookie') ?? '');
 
-  const suspected = { 'exclude-headers': [] as string[], 'exclude-query': [] as string[] };
-  const isKept = (list: keyof typeof suspected, [name, value]: [string, string]) => {
+  const gateway = call.provider.vendor ? undefined : (true as const);
+  const suspected = { 'exclude-headers': [] as string[], 'exclude-query': [] as string[], gateway };
+  const isKept = (list: 'exclude-headers' | 'exclude-query', [name, value]: [string, string]) => {
+    // A session id that reaches this far chooses an LLM's answer. It is written as a digest.
+    if (list === 'exclude-headers' && call.api && roleOf(name) === 'session') return true;
     if ((list === 'exclude-headers' ? namesCredentialHeader : namesCredential)(name)) return false;
     if (READABLE_HEADER.test(name) || !secrets.suspects(name, value)) return true;
     secrets.learn(name, value);
     suspected[list].push(secrets.redactText(name));
     return false;
   };
-  const headers = keyedHeaders(call.headers, rulesFor(call.provider, call.api ?? service))
+  const headers = keyedHeaders(call.headers, rulesFor(strictest(call.provider), call.api ?? service))
     .filter((header) => !LOCAL_HEADER.test(header[0]) && isKept('exclude-headers', header))
     .map(([name, value]) => [name, READABLE_HEADER.test(name) ? secrets.redactText(value) : digestOf(value)]);
   const query = pairs.filter((pair) => isKept('exclude-query', pairOf(pair))).join('&');

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { loadConfig, unreachableProvider } from '../config/config.ts';
+import { loadConfig, providerAt } from '../config/config.ts';
 import { readSettings } from '../server/config-file.ts';
 import { FAILED, Failure, MISUSED } from '../server/failure.ts';
 import { listen, urlOf } from '../server/listen.ts';
 import { bunNetwork } from '../server/network.ts';
 import { exitCodeOf, runCommand } from './command.ts';
-import { commandEnvironment, refuseRedirection } from './environment.ts';
+import { azureIn, commandEnvironment, refuseRedirection } from './environment.ts';
 import { prepareFolder } from './folder.ts';
 import { Library } from './library.ts';
 import { CassetteProxy } from './proxy.ts';
@@ -20,6 +20,8 @@ export interface RunOptions {
   json?: boolean;
 }
 
+/** For a provider that only cassettes know. It can never resolve. */
+const NOWHERE = 'http://replay.invalid';
 const LOOPBACK = '127.0.0.1';
 
 /** Runs `command` against a private proxy that plays, and in `record` mode writes, the cassettes of a folder. */
@@ -34,11 +36,13 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   } else if (!existsSync(dir)) {
     throw new Failure(`There is no folder ${dir}. Check --dir, or run "reprise record" first.`, MISUSED);
   }
+  const azure = azureIn(env);
+  if (azure) config.providers.getOrInsert('azure', azure);
   // A write changes what a route answers, so its calls are played in order, as on any other path.
   for (const provider of config.providers.values()) provider.routes = [];
   const library = new Library(dir, config);
   if (mode === 'replay')
-    for (const name of library.providers) config.providers.getOrInsert(name, unreachableProvider(name));
+    for (const name of library.providers) config.providers.getOrInsert(name, providerAt(name, NOWHERE));
 
   const secrets = new Secrets(env);
   const recorder = mode === 'record' ? new Recorder(library, secrets, bunNetwork) : undefined;
@@ -46,7 +50,11 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   const server = listen({ host: LOOPBACK, port: 0, maxRequests: Infinity }, (request) => proxy.answer(request));
   const root = urlOf({ host: LOOPBACK, port: server.port as number });
 
-  const running = runCommand(command, commandEnvironment(env, root, mode), Boolean(options.json));
+  const running = runCommand(
+    command,
+    commandEnvironment(env, root, mode, [...config.providers.keys()], library.providers),
+    Boolean(options.json),
+  );
   let signal: NodeJS.Signals | undefined;
   running.interrupted.then((name) => {
     signal = name;
@@ -55,6 +63,9 @@ export async function run(mode: Summary['mode'], command: string[], options: Run
   await recorder?.finish(running.interrupted);
 
   const problems = [...new Set([...proxy.problems, ...(recorder?.problems ?? [])])];
+  // Its clients may have gone straight to the provider.
+  if (mode === 'replay' && proxy.replayed + proxy.missed === 0 && library.unused.size > 0)
+    problems.push('No cassette was played.');
   const ownExitCode = signal ? exitCodeOf(signal) : proxy.missed > 0 || problems.length > 0 ? FAILED : 0;
   const exitCode = commandExitCode || ownExitCode;
   const pruned = options.prune && exitCode === 0 && proxy.calls > 0 ? [...library.unused] : [];

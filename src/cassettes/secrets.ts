@@ -1,13 +1,11 @@
 import type { Bytes } from '../bytes.ts';
+import { spellingsOf } from '../headers.ts';
 import { isObject } from '../json.ts';
+import { redactAcrossEvents } from './spelled-secrets.ts';
 
 export const REDACTED = '<redacted>';
 
-/** A shorter value, such as the dummy key "test", would also be struck out of ordinary text. */
-const MIN_LENGTH = 8;
 const MIN_VARIABLE_LENGTH = 12;
-/** Keys that people give to servers that want none. Answers have these words too. */
-const DUMMY = /^(anything|something|whatever|placeholder|undefined|required|not[-_ ]?needed|lm-studio|<redacted>)$/i;
 
 const CREDENTIAL_NAME =
   /auth(?!or(?!i[sz]))|(key|token|pass|jwt|sig|pwd)([^a-z]|$)|secret|passw|credential|signature|cookie|session|bearer/i;
@@ -42,6 +40,7 @@ export const namesCredentialHeader = (name: string) => namesCredential(name) && 
 export class Secrets {
   /** Each value in each spelling, one character per byte. */
   readonly #spellings = new Set<string>();
+  readonly #short = new Set<string>();
 
   constructor(env: Record<string, string | undefined>) {
     for (const [name, value = ''] of Object.entries(env)) {
@@ -84,7 +83,7 @@ export class Secrets {
   /** Gives back `bytes` itself if it holds no secret. */
   redact(bytes: Bytes): Bytes {
     const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
-    const redacted = this.redactText(text);
+    const redacted = redactAcrossEvents(this.redactText(text), this.#spellings, REDACTED);
     return redacted === text ? bytes : Buffer.from(redacted, 'latin1');
   }
 
@@ -95,12 +94,18 @@ export class Secrets {
     return present.reduce((rest, spelling) => rest.replaceAll(spelling, REDACTED), text);
   }
 
+  /** An error may quote even a key that is too short to be struck out of an answer. */
+  redactShort(text: string): string {
+    return [...this.#short].reduce(
+      (rest, secret) => rest.replace(new RegExp(`(?<![\\w-])${RegExp.escape(secret)}(?![\\w-])`, 'g'), REDACTED),
+      text,
+    );
+  }
+
   #add(secret: string): void {
-    if (secret.length < MIN_LENGTH || DUMMY.test(secret) || this.#spellings.has(secret)) return;
-    const inJson = JSON.stringify(secret).slice(1, -1);
-    const inUrl = encodeURIComponent(secret.toWellFormed());
-    for (const spelling of [secret, inJson, inJson.replaceAll('/', '\\/'), inUrl]) {
+    if (this.#spellings.has(secret)) return;
+    for (const spelling of spellingsOf(secret))
       this.#spellings.add(spelling).add(Buffer.from(spelling).toString('latin1'));
-    }
+    if (/^(?=.*[\d_-]).{4,7}$/.test(secret)) this.#short.add(secret);
   }
 }

@@ -1,3 +1,4 @@
+import { counted } from '../dashboard/page/wording.js';
 import type { MissedCall } from './misses.ts';
 
 /** What `--json` prints. */
@@ -20,8 +21,6 @@ export interface Summary {
 }
 
 const MAX_LISTED = 10;
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 function listed(lines: string[]): string[] {
   const more = lines.length > MAX_LISTED ? [`and ${lines.length - MAX_LISTED} more; --json lists all`] : [];

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { isLoopback } from '../http/access.ts';
 import { object, parseJson, string } from '../json.ts';
 import { DEFAULT_DATA_FOLDER, savedAdminToken } from '../server/data-folder.ts';
 import { FAILED, Failure, MISUSED } from '../server/failure.ts';
@@ -24,7 +25,7 @@ export function withAdminOptions(command: Command): Command {
 export async function callAdmin<Reply>(options: AdminOptions, route: string, body?: unknown): Promise<Reply> {
   const { origin, hostname } = deployment(options.url);
   // A local server's token is not offered to any other machine.
-  const isLocal = ['127.0.0.1', 'localhost', '[::1]'].includes(hostname);
+  const isLocal = isLoopback(hostname);
   const token = process.env.ADMIN_TOKEN?.trim() || (isLocal && savedAdminToken(options.data));
   if (!token)
     throw new Failure(

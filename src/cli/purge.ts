@@ -1,7 +1,9 @@
 import { Command } from 'commander';
+import { counted, purgeResult } from '../dashboard/page/wording.js';
 import type { PurgeReply, PurgeRequest } from '../http/purge.ts';
 import { Failure, MISUSED } from '../server/failure.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
+import { printable } from './terminal.ts';
 
 interface Options extends AdminOptions {
   key?: string[];
@@ -12,8 +14,6 @@ interface Options extends AdminOptions {
   all?: boolean;
   erase?: boolean;
 }
-
-const counted = (count: number, one: string, many: string) => `${count} ${count === 1 ? one : many}`;
 
 /** `--tag a,b` is `--tag a b`. */
 const apart = (values?: string[]) => values?.flatMap((value) => value.split(',').filter(Boolean));
@@ -45,7 +45,7 @@ async function run(options: Options): Promise<void> {
     cursor = step.cursor;
   }
   const erased = total.erased === undefined ? '' : ` Erased ${counted(total.erased, 'dead entry', 'dead entries')}.`;
-  console.log(options.json ? JSON.stringify(total) : `Purged ${counted(total.applied, 'target', 'targets')}.${erased}`);
+  console.log(options.json ? JSON.stringify(total) : purgeResult(total).map(printable).join('\n') + erased);
 }
 
 export const purgeCommand = withAdminOptions(
@@ -55,9 +55,12 @@ export const purgeCommand = withAdminOptions(
     .option('--tag <tag...>', "by X-Cache-Tags or a route's tags")
     .option('--namespace <name...>', 'by X-Cache-Namespace')
     .option('--provider <name...>', 'by provider')
-    .option('--model <name...>', 'by model, as requests name it')
+    .option('--model <name...>', 'by model, as requests or replies name it')
     .option('--all', 'everything')
     .option('--erase', 'also delete the bytes of every purged entry now, not when it expires'),
 )
-  .addHelpText('after', '\nExample:\n  reprise purge --tag pricing --model gpt-4o --url https://reprise.example.com')
+  .addHelpText(
+    'after',
+    '\nAn answer is purged if it matches any one target.\n\nExample:\n  reprise purge --tag pricing --url https://reprise.example.com',
+  )
   .action(run);

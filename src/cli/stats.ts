@@ -1,7 +1,17 @@
 import { Command } from 'commander';
 import type { Finding } from '../advisor/advise.ts';
 import { causes } from '../dashboard/page/reasons.js';
-import { atLeast, billedFor, counted, duration, forecast, percent, whole } from '../dashboard/page/wording.js';
+import {
+  atLeast,
+  billedFor,
+  counted,
+  duration,
+  errorList,
+  forecast,
+  noAdvice,
+  percent,
+  whole,
+} from '../dashboard/page/wording.js';
 import type { StatsReply } from '../http/routes.ts';
 import type { Amount } from '../stats/totals.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
@@ -23,6 +33,7 @@ function summary({ totals, store, counters }: StatsReply): string[] {
     ['Billed', amountText(totals.billed)],
     ['Requests', `${whole(totals.requests)}: ${outcomes}`],
     ['Hit rate', `${percent(totals.hitRate)}: ${tiers}`],
+    ['Errors', errorList(totals.errorsByStatus)],
     ['Store', `${store.kind}, ${store.reason ?? 'well'}; ${counted(counters.storeErrors, 'failed call')}`],
   ];
   return columns(rows, 2);
@@ -57,10 +68,7 @@ function findingLines(finding: Finding): string[] {
 function report(stats: StatsReply): string {
   const notice = stats.notice ? [[stats.notice]] : [];
   const { sampled, findings } = stats.advisor;
-  const advice =
-    findings.length > 0
-      ? findings.map(findingLines)
-      : [[`Nothing to suggest from ${counted(sampled, 'sampled miss', 'sampled misses')}.`]];
+  const advice = findings.length > 0 ? findings.map(findingLines) : [[noAdvice(sampled)]];
   const sections =
     stats.totals.requests === 0 && stats.complete
       ? [['No requests yet. Point an SDK at Reprise and send the same request twice.']]

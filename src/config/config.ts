@@ -1,18 +1,12 @@
+import { isNeverExcluded } from '../apis/recognise.ts';
+import type { Route } from '../apis/service.ts';
 import { isObject, type JsonObject, object } from '../json.ts';
 import { MB } from '../limits.ts';
 import { BUILT_IN_PROVIDERS, SDK_PATH } from './built-in.ts';
 import { chooseStore, type Environment, type Member, readMembers, type StoreChoice, variable } from './environment.ts';
 import { providerSchema, type Settings, settingsSchema } from './schema.ts';
 import { ConfigMistake, describeIssue } from './validation.ts';
-
-export interface Route {
-  methods: string[];
-  pattern: RegExp;
-  tags: string[];
-  /** Not empty on a write route. */
-  purges: string[];
-  success?: { field: string; values: unknown[] };
-}
+import { vendorAt, vendorNamed } from './vendors.ts';
 
 /** US dollars per million tokens. */
 export type Price = Settings['providers'][string]['prices'][string];
@@ -21,10 +15,13 @@ export interface Provider {
   name: string;
   /** Without a trailing slash. */
   baseUrl: string;
+  /** Absent for a gateway, a local server or anything else that is not known. */
+  vendor?: string;
   ttlMs: number;
   excludeFields: string[];
   keepFields: string[];
   excludeHeaders: string[];
+  keepHeaders: string[];
   cacheLiveRequests: boolean;
   cacheToolCalls: boolean;
   /** The team's key, sent in place of a proxy token. */
@@ -48,6 +45,7 @@ export interface Config {
   store: StoreChoice;
   adminToken?: string;
   members: Member[];
+  openAccess: boolean;
 }
 
 const MINUTE = 60_000;
@@ -84,6 +82,7 @@ export function loadConfig(env: Environment, given: unknown = env.REPRISE, optio
     store: chooseStore(env),
     adminToken: variable(env, 'ADMIN_TOKEN'),
     members: readMembers(env),
+    openAccess: settings['open-access'],
   };
 }
 
@@ -113,18 +112,27 @@ function withBuiltIns(tables: unknown): unknown {
   return { ...tables, providers };
 }
 
-/** For a name that only cassettes know. The address is one that can never resolve. */
-export const unreachableProvider = (name: string) =>
-  toProvider(name, providerSchema.parse({ 'base-url': 'http://replay.invalid' }));
+/** A provider that the settings do not name. */
+export const providerAt = (name: string, baseUrl: string) =>
+  toProvider(name, providerSchema.parse({ 'base-url': baseUrl }));
 
 function toProvider(name: string, settings: Settings['providers'][string], env?: Environment): Provider {
+  // On a route, such a name is a field like any other.
+  const needed = settings.routes.length === 0 && settings['exclude-fields'].find(isNeverExcluded);
+  if (needed) {
+    throw new ConfigMistake(
+      `providers.${name}.exclude-fields holds ${JSON.stringify(needed)}, which always counts in the key. Remove it. To leave out a part of the prompt, give its path, as in "messages.*.id".`,
+    );
+  }
   return {
     name,
     baseUrl: new URL(settings['base-url']).href.replace(/\/+$/, ''),
+    vendor: settings.vendor ? vendorNamed(settings.vendor) : vendorAt(new URL(settings['base-url'])),
     ttlMs: settings['ttl-minutes'] * MINUTE,
     excludeFields: settings['exclude-fields'],
     keepFields: settings['keep-fields'],
     excludeHeaders: settings['exclude-headers'],
+    keepHeaders: settings['keep-headers'],
     cacheLiveRequests: settings['cache-live-requests'],
     cacheToolCalls: settings['cache-tool-calls'],
     apiKey: env && teamKey(name, settings['api-key-env'], env),

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
-import { CREDENTIAL_HEADERS } from '../headers.ts';
+import { CREDENTIAL_HEADERS, roleOf } from '../headers.ts';
 import { MAX_TAGS } from '../limits.ts';
 import { isTag, TAG_RULE } from '../targets.ts';
 import { flag, listOf, positive, table, text } from './validation.ts';
+import { VENDORS, vendorNamed } from './vendors.ts';
 
 const minutes = positive('Use a positive number of minutes without quotes, such as 120 or 0.5');
 
@@ -17,8 +18,16 @@ const fields = listOf(
   }),
   '["request_id"]',
 );
-const headerName = text('Use a header name, such as "x-build-id"', (value) => /^[\w-]+$/.test(value)).check(
+const anyHeader = text('Use a header name, such as "x-build-id"', (value) => /^[\w-]+$/.test(value)).check(
   z.toLowerCase(),
+);
+const keptHeader = anyHeader.check(
+  z.refine(
+    (name) => roleOf(name) !== 'dropped' && name !== 'cookie',
+    'Remove it: that header never reaches the provider',
+  ),
+);
+const headerName = anyHeader.check(
   z.refine(
     (name) => !CREDENTIAL_HEADERS.includes(name) && name !== 'cookie',
     "Remove it: without credentials in the key, callers would get each other's answers",
@@ -67,14 +76,17 @@ const price = table({
   output: dollars,
   'cache-read': z.optional(dollars),
   'cache-write': z.optional(dollars),
+  'cache-write-1h': z.optional(dollars),
 });
 
 export const providerSchema = table({
   'base-url': baseUrl,
+  vendor: z.optional(text(`Use one of: ${VENDORS.join(', ')}`, (name) => vendorNamed(name) !== undefined)),
   'ttl-minutes': z._default(minutes, 120),
   'exclude-fields': z._default(fields, []),
   'keep-fields': z._default(fields, []),
   'exclude-headers': z._default(listOf(headerName, '["x-build-id"]'), []),
+  'keep-headers': z._default(listOf(keptHeader, '["x-session-id"]'), []),
   'cache-live-requests': z._default(flag, false),
   'cache-tool-calls': z._default(flag, true),
   'api-key-env': z.optional(
@@ -104,6 +116,7 @@ export const settingsSchema = table({
   'sqlite-max-mb': z._default(positive(megabytes), 1024),
   'store-timeout-ms': z._default(positive('Use a positive number of milliseconds, such as 750'), 750),
   'upstash-text-only': z._default(flag, false),
+  'open-access': z._default(flag, false),
   'cors-origins': z._default(listOf(origin, '["https://app.example.com"]'), []),
 });
 

@@ -1,4 +1,5 @@
 import type { MiddlewareHandler } from 'hono';
+import type { ConfigFile } from '../advisor/fix.ts';
 import type { Call } from '../call.ts';
 import type { Member } from '../config/environment.ts';
 import { Fault } from '../fault.ts';
@@ -24,6 +25,22 @@ export function requireAdmin(adminToken: string | undefined): MiddlewareHandler 
   };
 }
 
+export const TOKEN_PREFIX = '/_t/';
+
+const unescaped = (text: string) => new URLSearchParams(`=${text.replaceAll('+', '%2B')}`).get('') ?? '';
+
+export const isLoopback = (host: string) => /^(([\w-]+\.)*localhost|127(\.\d+){3}|\[?::1\]?)$/i.test(host);
+
+const NEW_TOKEN = 'app:$(openssl rand -hex 24)';
+
+/** How to open a deployment that strangers can reach and that has no proxy tokens. */
+export const howToOpen = (configFile: ConfigFile) =>
+  `Reprise is closed, since others can reach it and PROXY_TOKENS is not set. Run: ${
+    configFile === 'wrangler.toml'
+      ? `echo "${NEW_TOKEN}" | tee /dev/stderr | npx wrangler secret put PROXY_TOKENS`
+      : `export PROXY_TOKENS="${NEW_TOKEN}", and start it again`
+  }. Then put the token into the base URL, as in /_t/<token>/openai/v1. To let anyone in, set open-access = true in ${configFile}.`;
+
 /** `Bearer <key>`, `Token <key>`, or the key alone. */
 const CREDENTIAL = /^(\S+\s+)?(.*)$/;
 
@@ -33,13 +50,16 @@ const CREDENTIAL = /^(\S+\s+)?(.*)$/;
  */
 export function admit(call: Call, members: readonly Member[]): void {
   const ownerOf = (token: string) => members.filter((member) => isSecret(token, member.token))[0]?.name;
-  call.member = ownerOf(CREDENTIAL.exec(call.request.headers.get('x-proxy-token') ?? '')?.[2] ?? '');
+  const inPath = call.prefix.slice(TOKEN_PREFIX.length);
+  const inHeader = CREDENTIAL.exec(call.request.headers.get('x-proxy-token') ?? '')?.[2] ?? '';
+  call.member = ownerOf(inHeader) ?? (inPath ? (ownerOf(inPath) ?? ownerOf(unescaped(inPath))) : undefined);
 
   const teamKeyFor = (credential: string): string | undefined => {
     const member = ownerOf(credential);
     if (!member) return undefined;
     call.member ??= member;
     const { name, apiKey } = call.provider;
+    call.usesTeamKey = true;
     if (apiKey) return apiKey;
     throw new Fault(
       401,
@@ -55,12 +75,21 @@ export function admit(call: Call, members: readonly Member[]): void {
     if (key) header[1] = scheme + key;
     return true;
   });
-  call.query = call.query.replace(/(?<=^|&)key=[^&]*/g, (pair) => {
-    const key = teamKeyFor(new URLSearchParams(pair.replaceAll('+', '%2B')).get('key') ?? '');
-    return key ? `key=${encodeURIComponent(key)}` : pair;
+  // A URL comes back in redirects, links and errors, so the team's key goes in Google's header for the same thing.
+  const pairs = call.query.split('&').filter((pair) => {
+    const key = pair.startsWith('key=') && teamKeyFor(unescaped(pair.slice('key='.length)));
+    if (!key) return !ownerOf(unescaped(pair.slice(pair.indexOf('=') + 1)));
+    call.headers = [...call.headers.filter(([name]) => name !== 'x-goog-api-key'), ['x-goog-api-key', key]];
+    call.headers.sort(([a], [b]) => (a < b ? -1 : 1));
+    return false;
   });
+  call.query = pairs.join('&');
 
   if (!call.member) {
-    throw new Fault(401, 'invalid_proxy_token', 'This proxy needs a proxy token, as the API key or in X-Proxy-Token.');
+    throw new Fault(
+      401,
+      'invalid_proxy_token',
+      'This proxy needs a proxy token, as the API key, in X-Proxy-Token, or in the base URL: /_t/<token>/<provider>.',
+    );
   }
 }

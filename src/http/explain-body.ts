@@ -3,7 +3,7 @@
 import * as z from 'zod/mini';
 import { toBytes } from '../bytes.ts';
 import type { Host } from '../host.ts';
-import { isObject, type JsonObject } from '../json.ts';
+import { isObject, type JsonObject, parseKeepingNumbers, rawJson } from '../json.ts';
 import { MAX_CACHED_BYTES, MB } from '../limits.ts';
 import { invalidRequest, readAdminBody } from './admin-body.ts';
 
@@ -20,24 +20,7 @@ export interface RequestToExplain {
   body?: unknown;
 }
 
-interface WithRawJson {
-  rawJSON(text: string): unknown;
-  isRawJSON(value: unknown): boolean;
-}
-
-const json = JSON as unknown as WithRawJson;
-const isMembers = (value: unknown): value is JsonObject => isObject(value) && !json.isRawJSON(value);
-
-/** Like `parseJson`, but a long number is written back as it came: two seeds past 2^53 have two keys. */
-export function parseKeepingNumbers(text: string): unknown {
-  const keep = (_name: string, value: unknown, { source }: { source?: string } = {}) =>
-    typeof value === 'number' && source && source !== String(value) ? json.rawJSON(source) : value;
-  try {
-    return JSON.parse(text, keep);
-  } catch {
-    return undefined;
-  }
-}
+const isMembers = (value: unknown): value is JsonObject => isObject(value) && !rawJson.isRawJSON(value);
 
 /** The one or two requests that a body describes, as they would arrive at this proxy. */
 export async function readRequests(host: Host, request: Request): Promise<Request[]> {

@@ -3,6 +3,7 @@ import type { Call } from '../call.ts';
 import { baseUrls, type Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';
 import { roleOf } from '../headers.ts';
+import { TOKEN_PREFIX } from './access.ts';
 import { noDirectives, readDirective } from './directives.ts';
 
 /** The URL parser has resolved plain `..`. This finds the forms that an upstream might resolve after decoding. */
@@ -13,7 +14,9 @@ export function address(config: Config, request: Request, startedAt: number): Ca
   const { url, method } = request;
   const pathAt = url.indexOf('/', 'https://'.length);
   const queryAt = url.indexOf('?', pathAt);
-  const whole = url.slice(pathAt + 1, queryAt < 0 ? undefined : queryAt);
+  const full = url.slice(pathAt, queryAt < 0 ? undefined : queryAt);
+  const prefix = full.startsWith(TOKEN_PREFIX) ? full.split('/', 3).join('/') : '';
+  const whole = full.slice(prefix.length + 1);
   const slash = whole.indexOf('/');
   const name = slash < 0 ? whole : whole.slice(0, slash);
   const provider = config.providers.get(name.toLowerCase());
@@ -40,18 +43,29 @@ export function address(config: Config, request: Request, startedAt: number): Ca
     api,
     route,
     member: undefined,
+    prefix,
     startedAt,
   };
 }
+
+/** Clients such as Codex fall back to HTTP at once on this status, and on no other. */
+const noWebSocket = () =>
+  new Fault(426, 'no_websocket', 'Reprise does not relay WebSockets. Send the request over HTTP.');
 
 /** Sorts a request's headers into directives for the cache and headers for the provider. */
 export function readHeaders(call: Call): void {
   const { headers } = call.request;
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
   const dropsCookie = call.api ? !call.api.readsBrowserHeaders : call.provider.routes.length === 0;
+  let isChunked = false;
   headers.forEach((value, name) => {
     if (name === 'content-length') call.length = Number(value);
+    else if (name === 'upgrade' && /websocket/i.test(value)) throw noWebSocket();
+    else if (name === 'transfer-encoding') isChunked = true;
     else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
     else if (!(dropsCookie && name === 'cookie')) call.headers.push([name, value]);
   });
+  if ((call.method === 'GET' || call.method === 'HEAD') && (call.length || isChunked)) {
+    throw new Fault(400, 'get_with_body', `Reprise cannot pass on the body of a ${call.method}. Send it as a POST.`);
+  }
 }

@@ -1,23 +1,33 @@
+import type { ConfigFile } from '../advisor/fix.ts';
 import { toBytes } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
 import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
-import { type Fault, toFault } from '../fault.ts';
-import { admit } from './access.ts';
+import { Fault, toFault } from '../fault.ts';
+import { admit, howToOpen } from './access.ts';
 import { discard, errorBody } from './errors.ts';
+import { pointLinksHere } from './links.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
 import { sending } from './sending.ts';
 
+export interface ProxyParts extends ServeParts {
+  configFile: ConfigFile;
+  isLocal(request: Request): boolean;
+}
+
 /** Answers a request to `/<provider>/…`. */
-export async function proxy(parts: ServeParts, request: Request): Promise<Response> {
+export async function proxy(parts: ProxyParts, request: Request): Promise<Response> {
   const { config, host, report } = parts;
   const call = address(config, request, host.now());
   let outcome: Outcome;
   try {
     readHeaders(call);
     if (config.members.length > 0) admit(call, config.members);
+    else if (!config.openAccess && !parts.isLocal(request))
+      throw new Fault(403, 'proxy_closed', howToOpen(parts.configFile));
     outcome = await serve(parts, call);
+    if (outcome.cache === 'BYPASS') await pointLinksHere(call, outcome);
   } catch (error) {
     await discard(host, request);
     outcome = faultOutcome(toFault(error, host.log), call);

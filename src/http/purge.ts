@@ -1,14 +1,20 @@
 import * as z from 'zod/mini';
+import type { Read, Reads } from '../cache/lookup/reads.ts';
 import type { Purges } from '../cache/purge/purges.ts';
 import type { Config } from '../config/config.ts';
 import { flag, listOf, table, text } from '../config/validation.ts';
 import { Fault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MAX_PURGE_TARGETS, MB } from '../limits.ts';
+import { type UnknownName, unknownNames } from '../stats/names.ts';
+import type { Statistics } from '../stats/stats.ts';
 import { ALL, isNamespace, isTag, NAMESPACE_RULE, TAG_RULE, target } from '../targets.ts';
 import { invalidRequest, readAdminBody } from './admin-body.ts';
 
 const MAX_BODY_BYTES = 2 * MB;
+
+/** Looking a key up brings its entry, so a long list is taken on trust. */
+const MAX_CHECKED_KEYS = 100;
 
 const names = (fix: string, isValid: (name: string) => boolean) => z._default(listOf(text(fix, isValid), '["a"]'), []);
 
@@ -17,7 +23,7 @@ const purgeSchema = table({
   tags: names(`Use ${TAG_RULE}`, isTag),
   namespaces: names(`Use ${NAMESPACE_RULE}`, isNamespace),
   providers: names('Use the name of a provider', (name) => name !== ''),
-  models: names('Use the name of a model, as requests give it', (name) => name !== ''),
+  models: names('Use the name of a model, as requests or replies give it', (name) => name !== ''),
   all: z._default(flag, false),
   erase: z._default(flag, false),
   cursor: z.optional(text('Use the cursor of the last reply', (cursor) => /^[\da-f]{1,64}$/.test(cursor))),
@@ -28,6 +34,8 @@ export type PurgeRequest = z.input<typeof purgeSchema>;
 export interface PurgeReply {
   requested: number;
   applied: number;
+  /** Purged like the rest, but probably mistyped. Absent if there is none. */
+  unknown?: UnknownName[];
   erased?: number;
   /** Present while the sweep has further to go. */
   cursor?: string;
@@ -37,9 +45,12 @@ interface Parts {
   host: Host;
   config: Config;
   purges: Purges;
+  reads: Reads;
+  statistics: Statistics;
 }
 
-export async function purge({ host, config, purges }: Parts, request: Request): Promise<PurgeReply> {
+export async function purge(parts: Parts, request: Request): Promise<PurgeReply> {
+  const { host, config, purges } = parts;
   const body = await readAdminBody(host, request, purgeSchema, MAX_BODY_BYTES);
   const targets = [
     ...body.keys.map((key) => target.key(key.toLowerCase())),
@@ -63,6 +74,7 @@ export async function purge({ host, config, purges }: Parts, request: Request): 
     throw invalidRequest(`providers holds ${JSON.stringify(unknown.slice(0, 80))}. Use one of: ${known}.`);
   }
 
+  const absent = await absentKeys(parts, body.keys);
   if (targets.length > 0) {
     const attempt = await purges.purge(targets);
     if (!attempt.ok) {
@@ -73,7 +85,12 @@ export async function purge({ host, config, purges }: Parts, request: Request): 
       );
     }
   }
-  const reply = { requested: targets.length, applied: targets.length };
+  const doubted = [...absent, ...(await unusedNames(parts, body))];
+  const reply = {
+    requested: targets.length,
+    applied: targets.length,
+    unknown: doubted.length > 0 ? doubted : undefined,
+  };
   if (!body.erase) return reply;
   const sweep = await purges.erase(body.cursor);
   if (sweep.ok) return { ...reply, ...sweep.value };
@@ -82,4 +99,26 @@ export async function purge({ host, config, purges }: Parts, request: Request): 
     'erase_failed',
     `The purge holds, but the store failed while erasing (${sweep.reason}). Send it again.`,
   );
+}
+
+async function absentKeys({ reads }: Parts, keys: string[]): Promise<UnknownName[]> {
+  const absent: UnknownName[] = [];
+  if (keys.length === 0 || keys.length > MAX_CHECKED_KEYS) return absent;
+  const query = (name: string): Read => ({
+    key: name.toLowerCase(),
+    targets: [],
+    receive: ({ state }) => state === 'absent' && absent.push({ kind: 'key', name, near: [] }),
+  });
+  await reads.read(keys.map(query));
+  return absent;
+}
+
+async function unusedNames({ statistics }: Parts, { models, tags, namespaces }: z.output<typeof purgeSchema>) {
+  const rows = models.length + tags.length + namespaces.length > 0 && (await statistics.rows());
+  if (!rows) return [];
+  return [
+    ...unknownNames(rows, 'model', models),
+    ...unknownNames(rows, 'tag', tags),
+    ...unknownNames(rows, 'namespace', namespaces),
+  ];
 }

@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import type { Advice, Advisor } from '../advisor/advise.ts';
-import type { ServeParts } from '../cache/serve.ts';
+import type { Reads } from '../cache/lookup/reads.ts';
 import { baseUrls } from '../config/config.ts';
 import { Fault, toFault } from '../fault.ts';
 import { METRICS_TYPE } from '../stats/metrics.ts';
@@ -10,7 +10,8 @@ import { VERSION } from '../version.ts';
 import { requireAdmin } from './access.ts';
 import { discard, errorResponse } from './errors.ts';
 import { explain } from './explain.ts';
-import { proxy } from './proxy.ts';
+import { publicOrigin } from './links.ts';
+import { type ProxyParts, proxy } from './proxy.ts';
 import { purge } from './purge.ts';
 
 const EXPOSED_HEADERS = ['x-cache-status', 'cache-status', 'x-cache-key', 'age', 'retry-after', 'x-request-id'];
@@ -20,7 +21,8 @@ export interface StatsReply extends Stats {
   advisor: Advice;
 }
 
-interface Parts extends ServeParts {
+interface Parts extends ProxyParts {
+  reads: Reads;
   statistics: Statistics;
   advisor: Advisor;
   /** One of the dashboard's files, by name. */
@@ -39,7 +41,7 @@ export function routes(parts: Parts): Hono {
   }
 
   app.get('/', (context) =>
-    context.json({ name: 'reprise', version: VERSION, baseUrls: baseUrls(config, context.req.url) }),
+    context.json({ name: 'reprise', version: VERSION, baseUrls: baseUrls(config, publicOrigin(context.req.raw)) }),
   );
   app.get('/healthz', async (context) => {
     if (!lookup.isTrusted({ startedAt: host.now() })) await lookup.checkGeneration();

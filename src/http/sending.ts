@@ -1,5 +1,6 @@
-import { CALLER_LEFT, type Outcome } from '../cache/outcome.ts';
+import type { Outcome } from '../cache/outcome.ts';
 import type { Ending } from '../events.ts';
+import { CALLER_LEFT } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MAX_STALL_MS } from '../limits.ts';
 import { readerOf, sliced, toStream } from '../streams.ts';

@@ -7,7 +7,7 @@ import type { BypassReason } from '../reasons.ts';
 import { ALL, target } from '../targets.ts';
 import { canonicalBody, type ParsedBody, parseBody } from './body.ts';
 import type { Rules } from './rules.ts';
-import { scopeOf } from './scope.ts';
+import { accountOf, scopeOf } from './scope.ts';
 import { asWritten, Repeats, topLevelExclusions } from './shortcut.ts';
 import { survey } from './survey.ts';
 
@@ -17,6 +17,10 @@ export interface Identity {
   traits: Traits;
   /** The purge targets that follow from the key. The caller's own tags do not. */
   targets: readonly string[];
+  /** The fields that the key leaves out and the reply repeats. */
+  echoed?: readonly string[];
+  /** A digest of its credential, if it shares or continues an id. */
+  account?: string;
   /** For a request that is cached per input. */
   inputs?: { keys: string[]; dimensions?: number };
 }
@@ -58,13 +62,20 @@ export class Identifier {
       const body = bytes.length === 0 && api.takesAnyBody ? NO_BODY : parseBody(bytes, found);
       if (typeof body === 'string') return body;
       if (!api.takesAnyBody && !isObject(body.value)) return 'not-json';
-      const canonical = canonicalBody(body, rules);
+      const removed: string[] | undefined = api.echoed && [];
+      const canonical = canonicalBody(body, rules, removed);
       const form = canonical === undefined ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
       const key = await this.#sha256(`[${scope},${form}]`);
-      const traits = api.describe(object(body.value), call.path, call.query);
+      const traits = api.describe(object(body.value), call);
       const separate = canonical === undefined ? undefined : api.inputs?.(object(body.value));
       const inputs = separate && (await this.#keyEach(separate, scope, body, rules));
-      identity = { key, traits, targets: targetsOf(call, key, traits), inputs };
+      const account = traits.sharesId || traits.continues ? await accountOf(call, this.#sha256) : undefined;
+      const echoed =
+        canonical === undefined
+          ? []
+          : api.echoed?.filter((name) => removed?.some((path) => path.split('.')[0] === name));
+      const targets = [...targetsOf(call, key, traits), ...(account ? [target.ids(account)] : [])];
+      identity = { key, traits, targets, inputs, account, echoed: echoed?.length ? echoed : undefined };
       // A key made of the exact bytes depends on the values that the fingerprint leaves out.
       if (canonical === undefined && spans.length > 0) return identity;
       // Most short requests that come once never come again.

@@ -1,4 +1,5 @@
 import type { Api } from '../apis/api.ts';
+import { ESSENTIAL_FIELDS } from '../apis/recognise.ts';
 import type { Provider } from '../config/config.ts';
 import { roleOf } from '../headers.ts';
 import { once } from '../once.ts';
@@ -6,14 +7,12 @@ import { once } from '../once.ts';
 /** Change this whenever one key could come to stand for a different set of requests. */
 const KEY_FORMAT = 1;
 
-/** Without these in the key, a caller could get another model's answer, or a stream in place of JSON. */
-const ESSENTIAL = ['model', 'stream', 'stream_format', 'encoding_format'];
-
 /** The settings that decide a key. */
 export type KeySettings = Pick<
   Provider,
-  'name' | 'baseUrl' | 'excludeFields' | 'keepFields' | 'excludeHeaders' | 'cacheToolCalls'
->;
+  'name' | 'baseUrl' | 'excludeFields' | 'keepFields' | 'excludeHeaders' | 'keepHeaders' | 'cacheToolCalls'
+> &
+  Partial<Pick<Provider, 'vendor' | 'cacheLiveRequests'>>;
 
 /** How one provider's requests to one API are keyed. */
 export interface Rules {
@@ -22,12 +21,17 @@ export interface Rules {
   /** Excluded exactly there. `*` is any key or index. */
   paths: readonly (readonly string[])[];
   content: ReadonlySet<string>;
+  /** Top-level fields that a bare name takes whole or not at all. */
+  echoed: ReadonlySet<string>;
   /** Top-level fields that nothing strips. */
   untouched: ReadonlySet<string>;
   /** Paths that `keep-fields` puts back under an excluded name. */
   kept: readonly (readonly string[])[];
   dropsFalseStream: boolean;
   cachesToolCalls: boolean;
+  cachesLive: boolean;
+  /** More `paths`, for a body with `store: false`. */
+  pathsIfUnkept: readonly (readonly string[])[];
   /** @param name in lower case. */
   countsHeader(name: string): boolean;
   /** The part of the key that the configuration decides, as JSON. */
@@ -42,20 +46,29 @@ function compile(provider: KeySettings, api: Api): Rules {
   const isKept = (field: string) => provider.keepFields.includes(field);
   const sorted = (fields: readonly string[]) => [...new Set(fields)].sort();
   const excluded = sorted(provider.excludeFields).filter((field) => !isKept(field));
-  const volatile = api.volatile.filter((field) => !isKept(field));
+  const volatile = (fields: readonly string[] = []) =>
+    provider.vendor ? fields.filter((field) => !isKept(field)) : [];
   const steps = (field: string) => field.split('.');
   return {
     names: new Set(excluded.filter((field) => !field.includes('.'))),
-    paths: [...volatile, ...excluded.filter((field) => field.includes('.'))].map(steps),
+    paths: [...volatile(api.volatile), ...excluded.filter((field) => field.includes('.'))].map(steps),
+    pathsIfUnkept: volatile(api.volatileIfUnkept).map(steps),
     content: new Set(api.content),
-    untouched: new Set([...(api.echoed ?? []), ...(api.content.length > 0 ? ESSENTIAL : [])]),
+    echoed: new Set(api.echoed),
+    untouched: new Set(api.content.length > 0 ? ESSENTIAL_FIELDS : []),
     kept: provider.keepFields.map(steps),
     dropsFalseStream: Boolean(api.hasStreamFlag) && !isKept('stream'),
     cachesToolCalls: provider.cacheToolCalls,
+    cachesLive: provider.cacheLiveRequests === true,
     countsHeader(name) {
       const role = roleOf(name);
-      const counts = role === 'counts' || (role === 'llm-noise' && api.readsBrowserHeaders === true);
-      return counts && !provider.excludeHeaders.includes(name);
+      const mayBeRead =
+        role === 'session'
+          ? !provider.vendor || api.readsBrowserHeaders
+          : role === 'llm-noise' && api.readsBrowserHeaders;
+      if (role === 'counts' || mayBeRead)
+        return !provider.excludeHeaders.includes(name) || provider.keepHeaders.includes(name);
+      return provider.keepHeaders.includes(name);
     },
     identity: JSON.stringify([
       KEY_FORMAT,
@@ -66,6 +79,7 @@ function compile(provider: KeySettings, api: Api): Rules {
       sorted(provider.keepFields),
       sorted(provider.excludeHeaders),
       provider.cacheToolCalls,
+      ...(provider.keepHeaders.length > 0 ? [sorted(provider.keepHeaders)] : []),
     ]),
   };
 }

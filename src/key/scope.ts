@@ -1,4 +1,6 @@
-import { type HeaderList, mediaType } from '../headers.ts';
+import type { Call } from '../call.ts';
+import { CREDENTIAL_HEADERS, type HeaderList, mediaType } from '../headers.ts';
+import type { Host } from '../host.ts';
 import type { Rules } from './rules.ts';
 
 /** What a key holds of a request, besides its body. */
@@ -34,4 +36,15 @@ export function scopeOf({ method, path, query, headers, directives }: Envelope, 
   const { namespace, sample = null } = directives;
   const request = [method, path, sortedQuery(query), keyedHeaders(headers, rules), namespace, sample];
   return `${rules.identity},${JSON.stringify(request)}`;
+}
+
+/** Stands for whoever owns what a call keeps at its provider. */
+export async function accountOf({ provider, headers, query }: Call, sha256: Host['sha256']): Promise<string> {
+  const credentials = headers
+    .filter(([name]) => CREDENTIAL_HEADERS.includes(name))
+    .map(([, value]) => value.replace(/^\S+\s+/, ''));
+  const digest = await sha256(
+    JSON.stringify(['account', provider.baseUrl, credentials, new URLSearchParams(query).get('key')]),
+  );
+  return digest.slice(0, 32);
 }

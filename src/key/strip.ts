@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../json.ts';
+import { isObject, type JsonObject, object } from '../json.ts';
 import type { Rules } from './rules.ts';
 
 type Paths = Rules['paths'];
@@ -26,7 +26,8 @@ const INTEGER_LIKE = /^(0|[1-9]\d*)$/;
 /** @param removed receives the dotted path of each field that was stripped. */
 export function strip(body: unknown, rules: Rules, rounded?: ReadonlySet<number>, removed?: string[]): Stripped {
   const walk: Walk = { rules, rounded, lossy: false, trace: removed && { path: [], removed } };
-  const value = visit(walk, body, 0, rules.names.size > 0, rules.paths, rules.kept);
+  const paths = object(body).store === false ? [...rules.paths, ...rules.pathsIfUnkept] : rules.paths;
+  const value = visit(walk, body, 0, rules.names.size > 0, paths, rules.kept);
   return { value: value === ABSENT ? {} : value, lossy: walk.lossy };
 }
 
@@ -67,7 +68,8 @@ function visitObject(walk: Walk, members: JsonObject, depth: number, byName: boo
       result = visitMember(walk, name, member, depth, isDefault, false, NO_PATHS, NO_PATHS);
     } else {
       const reached = byName && !(depth === 0 && rules.content.has(name));
-      result = visitMember(walk, name, member, depth, reached && rules.names.has(name), reached, paths, kept);
+      const reachesInside = reached && !(depth === 0 && rules.echoed.has(name));
+      result = visitMember(walk, name, member, depth, reached && rules.names.has(name), reachesInside, paths, kept);
     }
     if (name === 'properties' && isObject(result)) result = withOrder(walk, result);
     if (result !== ABSENT) left++;

@@ -1,6 +1,7 @@
 import { type App, createApp } from '../app.ts';
 import type { Config } from '../config/config.ts';
 import type { Host } from '../host.ts';
+import { isLoopback } from '../http/access.ts';
 import { Prices } from '../stats/prices.ts';
 import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
@@ -39,8 +40,16 @@ export async function startInstance(config: Config, options: InstanceOptions): P
   const { store, ledger, subscribe, close } = await openStore(config, options.data);
   const host = bunHost(notice);
   host.gathersWrites = config.store.kind !== 'upstash';
+  const isLocal = isLoopback(options.host);
   const alsoReport = requestLog(options.log);
-  const app = createApp(config, host, { store, ledger, configFile: 'reprise.toml', loadPrices, alsoReport });
+  const app = createApp(config, host, {
+    store,
+    ledger,
+    configFile: 'reprise.toml',
+    loadPrices,
+    isLocal: () => isLocal,
+    alsoReport,
+  });
   const { mirror, lookup, counters, report } = app;
   subscribe?.({
     purged(generation) {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { baseUrls, type Config, loadConfig } from '../config/config.ts';
+import { howToOpen, isLoopback } from '../http/access.ts';
 import { VERSION } from '../version.ts';
 import { startCluster } from './cluster.ts';
 import { readSettings } from './config-file.ts';
@@ -36,6 +37,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const tokenFile = hasOwnToken ? undefined : adminTokenFile(options.data);
   if (options.log === 'json') notice(JSON.stringify({ type: 'listening', url, store: config.store.kind, tokenFile }));
   else notice(greeting(config, url, options.data, tokenFile));
+  if (config.members.length === 0 && !config.openAccess && !isLoopback(options.host)) notice(howToOpen('reprise.toml'));
 }
 
 function greeting(config: Config, url: string, data: string, tokenFile: string | undefined): string {

@@ -1,8 +1,11 @@
+import { LRUCache } from 'lru-cache';
+import type { Call } from '../call.ts';
 import type { Config } from '../config/config.ts';
 import type { CacheEvent } from '../events.ts';
 import type { Host } from '../host.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Ledger } from '../store/ledger.ts';
+import { target } from '../targets.ts';
 import { toDeltas } from './deltas.ts';
 import { FlushTimer } from './flush-timer.ts';
 import { Outbox } from './outbox.ts';
@@ -11,6 +14,7 @@ import { Tally } from './tally.ts';
 
 /** A tally that holds more objects than this is priced and folded at once. */
 const MAX_TALLY_SIZE = 2000;
+const NAMES_AGAIN_MS = 6 * 3_600_000;
 /** More time for the ledger's calls than for a lookup: they move up to a thousand samples. */
 export const LEDGER_EXTRA_MS = 1000;
 
@@ -29,6 +33,7 @@ export class Counters {
   storeErrors = 0;
   readonly #parts: Parts;
   readonly #timer: FlushTimer;
+  readonly #namesSent = new LRUCache<string, number>({ max: 5000 });
   #tally = new Tally();
   /** The timing of a store call that went well is not worth a flush by itself. */
   #hasNews = false;
@@ -47,12 +52,18 @@ export class Counters {
     switch (event.type) {
       case 'request':
         tally.request(event);
+        if (event.status === 200 && event.cache !== 'BYPASS') this.#noteLabels(event.call);
         break;
       case 'saved':
         tally.saved(event);
         break;
       case 'provider-call':
         tally.providerCall(event);
+        if (event.answeredBy && !event.notStored) this.#noteName(target.model(event.answeredBy));
+        if (event.model && event.status === 200) this.#noteName(target.model(event.model));
+        break;
+      case 'unwritten':
+        tally.unwritten(event);
         break;
       case 'miss':
         return;
@@ -122,6 +133,20 @@ export class Counters {
     this.#hasNews = false;
     this.#tally = new Tally();
     this.#openedAt = undefined;
+  }
+
+  #noteLabels({ directives: { tags, namespace }, route }: Call): void {
+    for (const tag of route ? [...tags, ...route.tags] : tags) this.#noteName(target.tag(tag));
+    if (namespace) this.#noteName(target.namespace(namespace));
+  }
+
+  /** Again after a while, in case the ledger has been lost. */
+  #noteName(name: string): void {
+    const now = this.#parts.host.now();
+    if (now - (this.#namesSent.get(name) ?? 0) < NAMES_AGAIN_MS) return;
+    this.#namesSent.set(name, now);
+    this.#tally.names.push(name);
+    this.#tally.size++;
   }
 
   #storeCall({ ms, failed }: Extract<CacheEvent, { type: 'store-call' }>): void {

@@ -2,6 +2,7 @@ import type { Usage } from '../apis/api.ts';
 import type { Config, Provider } from '../config/config.ts';
 import { addCounts, type CounterDelta, type Counts } from '../store/ledger.ts';
 import type { Meter } from './meter.ts';
+import { nameDelta } from './names.ts';
 import type { Prices } from './prices.ts';
 import { HOURS, latencyRow, modelRow, OTHER_MODELS, periodAt, RECENT, ringRow, SYSTEM_ROW } from './rows.ts';
 import type { ModelTally, Tally } from './tally.ts';
@@ -32,6 +33,7 @@ export function toDeltas(tally: Tally, { providers }: Config, prices: Prices, ti
     deltas.push({ row: ringRow(ring, period), counts: history, period });
   }
   for (const [kind, { counts }] of Object.entries(tally.latency)) deltas.push({ row: latencyRow(kind), counts });
+  deltas.push(...tally.names.map(nameDelta));
   deltas.push({ row: SYSTEM_ROW, counts: tally.system });
   return deltas
     .map((delta) => ({ ...delta, counts: withoutZeros(delta.counts) }))
@@ -48,6 +50,7 @@ function modelCounts(model: ModelTally, priceOf: PriceOf): Counts {
     stored,
     cut,
     ...prefixed('hit', { memory, store, flight }),
+    ...prefixed('error', model.errors),
     ...prefixed('bypass', model.bypassed),
     ...prefixed('unstored', model.notStored),
     ...prefixed('saved', meterCounts(model.saved, priceOf)),

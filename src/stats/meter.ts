@@ -1,4 +1,4 @@
-import type { Cost, Usage } from '../apis/api.ts';
+import type { Usage } from '../apis/api.ts';
 
 /** No model's price per token changes below this many input tokens. A test holds the price table to that. */
 export const FLAT_PRICE_TOKENS = 16_000;
@@ -12,11 +12,12 @@ export class Meter {
   #output = 0;
   #cacheRead = 0;
   #cacheWrite = 0;
+  #cacheWriteHour = 0;
   /** Hits on one entry share one `Usage`. */
   readonly #long = new Map<Usage, number>();
 
   /** @returns whether it now holds one more object. */
-  add({ usage, ms }: Cost): boolean {
+  add(usage: Usage | undefined, ms: number): boolean {
     this.answers++;
     if (ms > 0) this.ms += ms;
     if (!usage) return false;
@@ -30,6 +31,7 @@ export class Meter {
     this.#output += usage.output;
     this.#cacheRead += usage.cacheRead ?? 0;
     this.#cacheWrite += usage.cacheWrite ?? 0;
+    this.#cacheWriteHour += usage.cacheWriteHour ?? 0;
     return false;
   }
 
@@ -42,6 +44,7 @@ export class Meter {
         output: this.#output / times,
         cacheRead: this.#cacheRead / times,
         cacheWrite: this.#cacheWrite / times,
+        cacheWriteHour: this.#cacheWriteHour / times,
       };
       yield { each, times, input: this.#input, output: this.#output };
     }

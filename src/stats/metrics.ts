@@ -91,6 +91,11 @@ function byModel(models: ModelTraffic[]): string[] {
       'Replies that were cut short after their status line.',
       one((row) => row.cut),
     ),
+    counter(
+      'errors',
+      'Replies with an error status.',
+      by('status', (row) => row.errorsByStatus),
+    ),
     ...amounts,
   ];
 }

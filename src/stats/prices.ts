@@ -1,13 +1,14 @@
 import type * as PriceTable from '@pydantic/genai-prices';
 import type { Usage } from '../apis/api.ts';
+import type { Call } from '../call.ts';
 import type { Price, Provider } from '../config/config.ts';
+import { once } from '../once.ts';
 
 const PER_TOKENS = 1_000_000;
 const DATED = /-\d{4}-?\d\d-?\d\d$/;
 
 export class Prices {
   readonly #table: typeof PriceTable;
-  readonly #vendors = new Map<Provider, PriceTable.Provider | undefined>();
 
   constructor(table: typeof PriceTable) {
     this.#table = table;
@@ -30,13 +31,14 @@ export class Prices {
   }
 
   #lookUp(provider: Provider, model: string, usage: Usage, time: number) {
-    const providerId = this.#vendorOf(provider)?.id;
+    const providerId = provider.vendor;
     if (!providerId) return undefined;
     const tokens = {
       input_tokens: usage.input,
       output_tokens: usage.output,
       cache_read_tokens: usage.cacheRead ?? 0,
       cache_write_tokens: usage.cacheWrite ?? 0,
+      ...(usage.cacheWriteHour && { cache_write_1h_tokens: usage.cacheWriteHour }),
     };
     const timestamp = providerId === 'deepseek' ? offPeakAtWeekends(time) : new Date(time);
     try {
@@ -46,23 +48,36 @@ export class Prices {
       return undefined;
     }
   }
-
-  /** By address, or else by name, as behind a gateway. Never by model: one model has many sellers. */
-  #vendorOf(provider: Provider): PriceTable.Provider | undefined {
-    if (!this.#vendors.has(provider)) {
-      const { findProvider } = this.#table;
-      const vendor = findProvider({ providerApiUrl: provider.baseUrl }) ?? findProvider({ providerId: provider.name });
-      this.#vendors.set(provider, vendor);
-    }
-    return this.#vendors.get(provider);
-  }
 }
 
-function atOwnPrice(price: Price, { input, output, cacheRead = 0, cacheWrite = 0 }: Usage): number {
+/** The length from which a vendor's prompt cache holds a prompt by itself. Of any other, the lower price is assumed. */
+const CACHED_FROM_TOKENS: Record<string, number> = { openai: 1024, azure: 1024, google: 1024, deepseek: 64 };
+
+const allCached = once((usage: Usage): Usage => ({ input: usage.input, output: usage.output, cacheRead: usage.input }));
+const markedCached = once(
+  ({ input, output, cacheRead = 0, cacheWrite = 0 }: Usage): Usage => ({
+    input,
+    output,
+    cacheRead: cacheRead + cacheWrite,
+  }),
+);
+
+/** What the provider would have counted for the same request again, with its own prompt cache warm. */
+export function usageOfRepeat({ provider, api }: Call, usage: Usage): Usage {
+  const from =
+    api?.marksPromptCache || provider.vendor === 'anthropic'
+      ? Number.POSITIVE_INFINITY
+      : (CACHED_FROM_TOKENS[provider.vendor ?? ''] ?? 0);
+  if (usage.input >= from) return allCached(usage);
+  return usage.cacheWrite ? markedCached(usage) : usage;
+}
+
+function atOwnPrice(price: Price, { input, output, cacheRead = 0, cacheWrite = 0, cacheWriteHour = 0 }: Usage): number {
   const dollars =
     Math.max(0, input - cacheRead - cacheWrite) * price.input +
     cacheRead * (price['cache-read'] ?? price.input) +
-    cacheWrite * (price['cache-write'] ?? price.input) +
+    (cacheWrite - cacheWriteHour) * (price['cache-write'] ?? price.input) +
+    cacheWriteHour * (price['cache-write-1h'] ?? price['cache-write'] ?? price.input) +
     output * price.output;
   return dollars / PER_TOKENS;
 }

@@ -6,7 +6,7 @@ import { VERSION } from '../version.ts';
 import { type Counters, LEDGER_EXTRA_MS } from './counters.ts';
 import { toMetrics } from './metrics.ts';
 import { HOURS, RECENT } from './rows.ts';
-import { type Period, type Totals, toHistory, toTotals } from './totals.ts';
+import { type Amount, type Period, type Totals, toHistory, toTotals } from './totals.ts';
 
 export interface Stats extends Totals {
   version: string;
@@ -33,7 +33,7 @@ interface Parts {
 /** Reads the counts of all instances. */
 export class Statistics {
   readonly #parts: Parts;
-  #lastRead: Rows = new Map();
+  #lastRead?: Rows;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -48,12 +48,12 @@ export class Statistics {
   }
 
   /** With the advisor's samples, as they are stored. */
-  async read(): Promise<Stats & { samples: string[] }> {
+  async read(): Promise<Stats & { samples?: string[] }> {
     const { config, host, guard } = this.#parts;
     const flushed = await this.#parts.counters.flush('insist');
     const [read, lines] = await Promise.all([this.#readRows(), this.#read((ledger) => ledger.samples())]);
     const complete = flushed && read !== undefined && lines !== undefined;
-    const rows = flushed ? this.#lastRead : this.#withUnsent();
+    const rows = flushed && this.#lastRead ? this.#lastRead : this.#withUnsent();
     const now = host.now();
     return {
       version: VERSION,
@@ -61,11 +61,16 @@ export class Statistics {
       complete,
       notice: complete ? undefined : INCOMPLETE,
       store: { kind: config.store.kind, ...guard.health },
-      ...toTotals(rows),
+      ...(this.#lastRead ? toTotals(rows) : withUnknownSums(toTotals(rows))),
       history: toHistory(rows, HOURS, now),
       recent: toHistory(rows, RECENT, now),
-      samples: lines ?? [],
+      samples: lines,
     };
+  }
+
+  /** With all that this instance has counted. Undefined if the store fails. */
+  async rows(): Promise<Rows | undefined> {
+    return (await this.#parts.counters.flush('insist')) ? this.#readRows() : undefined;
   }
 
   async #readRows(): Promise<Rows | undefined> {
@@ -80,10 +85,16 @@ export class Statistics {
   }
 
   #withUnsent(): Rows {
-    const rows = structuredClone(this.#lastRead);
+    const rows = structuredClone(this.#lastRead ?? new Map());
     for (const delta of this.#parts.counters.outbox.deltas) post(rows, delta);
     return rows;
   }
+}
+
+/** An instance that has never read the ledger knows nothing of what was saved before it. */
+function withUnknownSums({ totals, ...rest }: Totals): Totals {
+  const unknown = (amount: Amount) => ({ ...amount, usd: null, inputTokens: null, outputTokens: null });
+  return { ...rest, totals: { ...totals, saved: unknown(totals.saved), billed: unknown(totals.billed) } };
 }
 
 const INCOMPLETE =

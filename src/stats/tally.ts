@@ -1,9 +1,11 @@
 import type { Call } from '../call.ts';
 import type { CacheEvent } from '../events.ts';
+import { CALLER_LEFT } from '../fault.ts';
 import { MAX_LABEL_LENGTH } from '../limits.ts';
 import type { Counts } from '../store/ledger.ts';
 import { Histogram } from './histogram.ts';
 import { Meter } from './meter.ts';
+import { usageOfRepeat } from './prices.ts';
 import { OTHER_MODELS, type SystemCounts } from './rows.ts';
 
 export class ModelTally {
@@ -16,6 +18,7 @@ export class ModelTally {
   cut = 0;
   /** The provider took this name for a model. */
   accepted = false;
+  readonly errors: Counts = {};
   readonly bypassed: Counts = {};
   readonly notStored: Counts = {};
   readonly saved = new Meter();
@@ -27,6 +30,8 @@ export class Tally {
   readonly providers = new Map<string, Map<string, ModelTally>>();
   readonly latency = { hit: new Histogram(), provider: new Histogram(), store: new Histogram() };
   readonly system: Partial<SystemCounts> = {};
+  /** Purge targets that this instance had not met lately. */
+  readonly names: string[] = [];
   /** How many objects it holds whose number is up to callers. */
   size = 0;
 
@@ -34,8 +39,9 @@ export class Tally {
     const model = this.#model(event);
     if (event.status === 200) model.accepted = true;
     if (event.ending === 'cut') model.cut++;
-    // A follower of a stream that broke off got no answer from the cache.
-    switch (event.cache === 'HIT' && event.ending === 'cut' ? 'MISS' : event.cache) {
+    if (event.status >= 400 && event.status !== CALLER_LEFT) countReason(model.errors, String(event.status));
+    // Neither a remembered 404 nor a stream that broke off is an answer from the cache.
+    switch (event.cache === 'HIT' && (event.status !== 200 || event.ending === 'cut') ? 'MISS' : event.cache) {
       case 'HIT':
         if (event.detail === 'memory') model.memory++;
         else if (event.detail === 'store') model.store++;
@@ -57,18 +63,23 @@ export class Tally {
   saved(event: Extract<CacheEvent, { type: 'saved' }>): void {
     const model = this.#model(event);
     model.accepted = true;
-    if (model.saved.add(event.cost)) this.size++;
+    const { usage, ms } = event.cost;
+    if (model.saved.add(usage && usageOfRepeat(event.call, usage), ms)) this.size++;
   }
 
   providerCall(event: Extract<CacheEvent, { type: 'provider-call' }>): void {
     const model = this.#model(event);
     this.latency.provider.observe(event.cost.ms);
-    if (event.notStored) countReason(model.notStored, event.notStored);
+    if (event.notStored || event.status !== 200) countReason(model.notStored, event.notStored ?? 'error-status');
     else model.stored++;
-    // Providers do not charge for an error status.
-    if (event.status !== 200) return;
-    model.accepted = true;
-    if (model.billed.add(event.cost)) this.size++;
+    // Providers do not charge for an error status. They may for a call that was given up.
+    if (event.status !== 200 && event.notStored !== 'cancelled') return;
+    model.accepted ||= event.status === 200;
+    if (model.billed.add(event.cost.usage, event.cost.ms)) this.size++;
+  }
+
+  unwritten(event: Extract<CacheEvent, { type: 'unwritten' }>): void {
+    countReason(this.#model(event).notStored, event.reason);
   }
 
   count(name: keyof SystemCounts, amount = 1): void {

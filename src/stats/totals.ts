@@ -37,6 +37,9 @@ export interface Traffic {
   stored: number;
   /** Replies that ended short of their end, whatever their status line said. */
   cut: number;
+  /** Replies with a status of 400 or more, whoever gave it. None is a hit. */
+  errors: number;
+  errorsByStatus: Counts;
   bypassReasons: Counts;
   notStoredReasons: Counts;
   saved: Amount;
@@ -87,6 +90,9 @@ function toTraffic(counts: Counts): Traffic {
   const { miss: misses = 0, partial = 0, stored = 0, cut = 0 } = counts;
   const { memory = 0, store = 0, flight = 0 } = under('hit', counts);
   const bypassReasons = under('bypass', counts);
+  const [errorsByStatus, notStoredReasons] = [under('error', counts), under('unstored', counts)];
+  // These were counted as stored when their calls ended.
+  const unwritten = (notStoredReasons.purged ?? 0) + (notStoredReasons['write-failed'] ?? 0);
   const hits = memory + store + flight;
   const bypasses = sum(Object.values(bypassReasons));
   const keyed = hits + misses + partial;
@@ -98,10 +104,12 @@ function toTraffic(counts: Counts): Traffic {
     partial,
     bypasses,
     hitRate: keyed > 0 ? hits / keyed : null,
-    stored,
+    stored: Math.max(0, stored - unwritten),
     cut,
+    errors: sum(Object.values(errorsByStatus)),
+    errorsByStatus,
     bypassReasons,
-    notStoredReasons: under('unstored', counts),
+    notStoredReasons,
     saved: toAmount(under('saved', counts)),
     billed: toAmount(under('billed', counts)),
   };

@@ -1,9 +1,11 @@
+import type { Bytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
-import { headerOf } from '../headers.ts';
+import { headerOf, spellingsOf } from '../headers.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
-import { type Body, toStream } from '../streams.ts';
+import { type Body, type ByteReader, type ByteStream, readWhile, toStream } from '../streams.ts';
+import { concealIn, concealing } from './conceal.ts';
 import { relayedHeaders } from './reply-headers.ts';
 
 export type Network = Pick<Host, 'fetch' | 'decodes'>;
@@ -14,7 +16,9 @@ export interface ProviderReply {
   headers: Headers;
   /** The length of the body as it will be read, if the provider stated it. */
   length?: number;
-  response: Response;
+  body: ByteStream | ByteReader | null;
+  /** The body read whole, in place of `body`. */
+  bytes(): Promise<Bytes>;
 }
 
 /** Calls the provider once: no retry, and no redirect, which would carry the caller's key to another host. */
@@ -34,12 +38,40 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
     throw unreachable(call, error);
   }
   const stated = response.headers.has('content-encoding') ? null : response.headers.get('content-length');
-  return {
+  const reply = {
     status: response.status,
     headers: relayedHeaders(response.headers, host.decodes),
     length: stated === null ? undefined : Number(stated),
-    response,
   };
+  const secret = call.usesTeamKey ? spellingsOf(provider.apiKey ?? '') : [];
+  if (secret.length === 0 || !response.body) {
+    if (secret.length > 0) concealIn(reply.headers, secret);
+    return new PlainReply(reply, response);
+  }
+  // An upstream may quote what it was sent, and a token's holder must not learn the team's key.
+  concealIn(reply.headers, secret);
+  const concealed = concealing(response.body.getReader(), secret);
+  return { ...reply, body: concealed, bytes: () => readWhile(concealed, () => true) as Promise<Bytes> };
+}
+
+class PlainReply implements ProviderReply {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly length?: number;
+  readonly #response: Response;
+
+  constructor({ status, headers, length }: Omit<ProviderReply, 'body' | 'bytes'>, response: Response) {
+    [this.status, this.headers, this.length, this.#response] = [status, headers, length, response];
+  }
+
+  /** Only on demand, since a runtime makes the stream when it is first asked for. */
+  get body() {
+    return this.#response.body;
+  }
+
+  async bytes() {
+    return new Uint8Array(await this.#response.arrayBuffer());
+  }
 }
 
 /** A `Response` with one of these statuses may not be given a body, even an empty one. */

@@ -3,6 +3,7 @@ import * as priceTable from '@pydantic/genai-prices';
 import { createApp } from '../app.ts';
 import { loadConfig } from '../config/config.ts';
 import { toFault } from '../fault.ts';
+import { isLoopback } from '../http/access.ts';
 import { errorResponse } from '../http/errors.ts';
 import { Prices } from '../stats/prices.ts';
 import { type Bindings, openStore, workerHost } from './host.ts';
@@ -12,11 +13,15 @@ export { EmbeddedStore } from './embedded-store.ts';
 // All that can be done at start-up is, since no request's CPU time pays for it there.
 const prices = new Prices(priceTable);
 
+/** Cloudflare routes by the host name, so no deployed Worker is reached by one of these. */
+const isLocal = ({ url, headers }: Request) =>
+  isLoopback(/\/\/(\[.*?\]|[^:/]*)/.exec(url)?.[1] ?? '') && isLoopback(headers.get('cf-connecting-ip') ?? '::1');
+
 function start(): (request: Request) => Response | Promise<Response> {
   try {
     const config = loadConfig(env as Bindings);
     for (const provider of config.providers.values()) prices.lists(provider, 'any-model', 0);
-    const options = { ...openStore(config, env as Bindings), loadPrices: async () => prices };
+    const options = { ...openStore(config, env as Bindings), loadPrices: async () => prices, isLocal };
     return createApp(config, workerHost(), { ...options, configFile: 'wrangler.toml' }).fetch;
   } catch (error) {
     return () => errorResponse(toFault(error, console.log));

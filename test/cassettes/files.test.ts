@@ -105,7 +105,7 @@ test('--prune removes unused cassettes after a successful run only, and nothing 
   const args = ['--prune'];
   expect((await project.record([call], { args, code: 3 })).code).toBe(3);
   expect((await project.replay([call, chat()], { args })).code).toBe(1);
-  expect((await project.replay([], { args })).code).toBe(0);
+  expect((await project.replay([], { args })).code).toBe(1);
   const before = project.names();
   expect(before).toContain('unused.json');
 

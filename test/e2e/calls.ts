@@ -84,3 +84,10 @@ export function dripping() {
     },
   };
 }
+
+/** Scripts the two calls of an upload to Gemini. */
+export const scriptUpload = (provider) =>
+  provider.next(
+    { headers: { 'x-goog-upload-url': `${provider.url}/upload/v1beta/files?upload_id=1` } },
+    { headers: { 'x-goog-upload-status': 'final' }, json: { file: { name: 'files/a' } } },
+  );

@@ -92,7 +92,6 @@ describe.each(HOSTS)('a different request on the %s', (kind) => {
 
   test.each([
     ['Responses instructions', responses, 'instructions'],
-    ['the user that Responses echoes, even when it is on the list', responses, 'user'],
     ["DeepSeek's user_id", () => chat({}, '/deepseek'), 'user_id'],
     ['a built-in exclusion that keep-fields puts back', () => chat({}, '/audited/v1'), 'user'],
   ])('differing only in %s', async (_name, make, field) => {

@@ -54,6 +54,8 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
     hitRate: 0.5,
     stored: 4,
     cut: 0,
+    errors: 1,
+    errorsByStatus: expect.any(Object),
     bypassReasons: { live: 1, 'uncached-path': 1 },
     notStoredReasons: { 'error-status': 1 },
     saved: {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { send } from '../support/client.ts';
 import { API_KEY, chat, gemini, HEALTH, messages, ONLY_IF_CACHED, purge, withHeaders } from './calls.ts';
 import { expectError, expectSeparate, expectShared, warm } from './expectations.ts';
-import { HOSTS, useStack } from './stack.ts';
+import { HOSTS, ownStack, useStack } from './stack.ts';
 
 const [WEB, CI] = ['token-of-the-web-app', 'token-of-the-ci-runner'];
 const TEAM_KEY = 'sk-the-teams-own-key';
@@ -33,6 +33,40 @@ describe.each(HOSTS)('team access on the %s', (kind) => {
     await expectShared(stack, signed(call, WEB), signed(call, CI));
     expect(seenByProvider()).toContain(TEAM_KEY);
     expectNoLeak();
+  });
+
+  test('a token in the base URL admits a caller, and reaches neither the provider, the log nor the key', async () => {
+    const call = chat();
+    const under = (token) => ({ ...call, path: `/_t/${token}${call.path}` });
+    await expectShared(stack, under(WEB), withHeaders(call, { 'x-proxy-token': CI }));
+    expect(stack.provider.calls[0].path).toBe('/v1/chat/completions');
+    expect(expectError(await send(stack.host, under('wrong-token')), 401)).not.toContain('wrong-token');
+    expectNoLeak();
+  });
+
+  test.each([
+    ['a redirect', () => ({ status: 307, headers: { location: `/moved?key=${TEAM_KEY}`, link: `<${TEAM_KEY}>` } })],
+    ['an error', () => ({ status: 400, json: { error: { message: `Bad key ${TEAM_KEY}` } } })],
+    [
+      'an answer, a byte at a time',
+      () => ({
+        chunks: [
+          ...JSON.stringify({ candidates: [{ content: { parts: [{ text: TEAM_KEY }] }, finishReason: 'STOP' }] }),
+        ],
+      }),
+    ],
+  ])("the team's key is in no URL, and does not come back in %s", async (_name, script) => {
+    stack.provider.always(script);
+    const { path, body } = gemini();
+    for (const headers of [{}, {}, { 'cache-control': 'no-store' }]) {
+      const reply = await send(stack.host, { path: `${path}?key=${WEB}&x=1`, body }, headers);
+      expect(JSON.stringify(reply.headers) + reply.text).toContain('*'.repeat(TEAM_KEY.length));
+      expect(JSON.stringify(reply.headers) + reply.text).not.toContain(TEAM_KEY);
+    }
+    expect(stack.provider.calls[0]).toMatchObject({
+      path: expect.stringMatching(/\?x=1$/),
+      headers: { 'x-goog-api-key': TEAM_KEY },
+    });
   });
 
   test('a bypassed call has its token swapped too', async () => {
@@ -87,5 +121,23 @@ describe.each(HOSTS)('team access on the %s', (kind) => {
   test('/healthz needs no token, and a proxy token is no admin token', async () => {
     expect((await send(stack.host, HEALTH)).status).toBe(200);
     expectError(await send(stack.host, purge({ all: true }), bearer(WEB)), 401);
+  });
+});
+
+describe.each([
+  ['worker', {}, { host: 'reprise.example.workers.dev' }, 'wrangler secret put PROXY_TOKENS'],
+  // The test's own calls still come over loopback.
+  ['server', { args: ['--host', '0.0.0.0'] }, {}, 'export PROXY_TOKENS='],
+])('a %s that others can reach', (kind, options, headers, command) => {
+  test('is closed without tokens, and says how to open it', async () => {
+    const { host, provider } = await ownStack(kind, options);
+    for (const call of [chat(), { path: '/openai/v1/models' }])
+      expect(expectError(await send(host, call, headers), 403, 'proxy_closed')).toContain(command);
+    expect([(await send(host, HEALTH, headers)).status, provider.calls]).toEqual([200, []]);
+  });
+
+  test('is open with open-access', async () => {
+    const { host } = await ownStack(kind, { ...options, settings: { 'open-access': true } });
+    expect((await send(host, chat(), headers)).cache).toBe('MISS');
   });
 });

@@ -45,7 +45,8 @@ test('an embeddings reply, however split, spaced and ordered, gives back every d
   const vectors = fc
     .integer({ min: 1, max: 5 })
     .chain((size) => fc.array(fc.array(digits, { minLength: size, maxLength: size }), { minLength: 1, maxLength: 4 }));
-  const property = fc.asyncProperty(vectors, fc.constantFrom('', '\n  '), cuts, async (all, space, places) => {
+  const notZero = vectors.filter((all) => all.every((vector) => vector.some(Number)));
+  const property = fc.asyncProperty(notZero, fc.constantFrom('', '\n  '), cuts, async (all, space, places) => {
     await world.reset();
     const item = (vector, index) =>
       `{"note":"\\"embedding\\":[","embedding"${space}:${space}[${space}${vector.join(`,${space}`)}],"index":${index}}`;

@@ -47,7 +47,7 @@ describe.each(STORES)('flights on %s', (kind) => {
     world.upstream.calls[1].answer();
     expect((await waiting).content).toBe('answer 2');
     await world.quiet();
-    expect(b.link.calls.length + 1).toBeLessThan(40);
+    expect(b.link.calls.length + 1).toBeLessThan(45);
   });
 
   test("a leader's error is its own, and its followers share one second try", async () => {

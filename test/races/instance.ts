@@ -5,7 +5,10 @@ import { crc32 } from 'node:zlib';
 import * as priceTable from '@pydantic/genai-prices';
 import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/config.ts';
+import { vendorNamed } from '../../src/config/vendors.ts';
 import { Prices } from '../../src/stats/prices.ts';
+import { SqliteLedger } from '../../src/store/sqlite/sqlite-ledger.ts';
+import { memorySql } from './node-sqlite.ts';
 
 export const ADMIN_TOKEN = 'admin';
 export const STORE_METHODS = ['read', 'write', 'remove', 'extendLease', 'purge', 'sweep'];
@@ -16,7 +19,7 @@ export function testConfig(settings = {}, env = {}) {
   const named = { openai: {}, deepseek: {}, anthropic: {}, gemini: {}, ...settings.providers };
   const providers = Object.entries(named).map(([name, table]) => [
     name,
-    { 'base-url': 'http://127.0.0.1:9', ...table },
+    { 'base-url': 'http://127.0.0.1:9', vendor: vendorNamed(name), ...table },
   ]);
   return loadConfig({ ADMIN_TOKEN, ...env }, { ...settings, providers: Object.fromEntries(providers) });
 }
@@ -25,12 +28,9 @@ export const chatBody = (prompt, more = {}) => ({ model: 'm', messages: [{ role:
 
 export const prices = new Prices(priceTable);
 
-/** Takes every batch and holds nothing, for tests that do not look at the counts. */
-const NO_LEDGER = { add: async () => {}, rows: async () => new Map(), samples: async () => [] };
-
 /** `host` is laid over the usual host. */
 export function createInstance({ clock, upstream, store, config = testConfig(), host = {}, ...options }) {
-  const { ledger = NO_LEDGER, configFile = 'reprise.toml' } = options;
+  const { ledger = new SqliteLedger(memorySql(), clock.now), configFile = 'reprise.toml' } = options;
   const events = [];
   const logs = [];
   const app = createApp(
@@ -49,7 +49,14 @@ export function createInstance({ clock, upstream, store, config = testConfig(), 
       bufferBytes: 64 << 20,
       ...host,
     },
-    { store, ledger, configFile, loadPrices: async () => prices, alsoReport: (event) => events.push(event) },
+    {
+      store,
+      ledger,
+      configFile,
+      loadPrices: async () => prices,
+      isLocal: () => true,
+      alsoReport: (event) => events.push(event),
+    },
   );
 
   /** Resolves to the response. A body that is neither text nor bytes is sent as JSON. */

@@ -156,7 +156,7 @@ describe.each(STORES)('purges on %s', (kind) => {
     await a.chat('doomed', { 'x-cache-tags': 't9-9999' });
     for (let round = 0; round < 10; round++) {
       const tags = Array.from({ length: 10_000 }, (_, index) => `t${round}-${index}`);
-      expect((await a.purge({ tags })).json).toEqual({ requested: 10_000, applied: 10_000 });
+      expect((await a.purge({ tags })).json).toMatchObject({ requested: 10_000, applied: 10_000 });
     }
     await world.advance(1000);
     expect((await b.chat('q', TAGGED)).detail).toBe('store');

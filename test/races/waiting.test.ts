@@ -135,6 +135,46 @@ describe.each(STORES)('waiting on %s', (kind) => {
     await expectCalls(5);
   });
 
+  test('one that has begun a call of its own still gets the first answer, through any keep-alive lines', async () => {
+    const a = start();
+    const replies = times(3, () => a.chat('q'));
+    await world.advance(45_000);
+    call(2).open('application/json').write('\n');
+    await world.advance(5000);
+    call(1).answer();
+    expect(await contentsOf(replies)).toEqual(Array(3).fill('answer 1'));
+    await world.quiet();
+    expect(call(2).init.signal.aborted).toBe(true);
+  });
+
+  test("a hung batch keeps no room from its retry, and its waiters get another instance's vectors", async () => {
+    world.upstream.manual = true;
+    const [a, b] = times(2, () => world.start({ settings: { 'buffer-mb': 1 } }));
+    const input = times(40, (_, index) => `input ${index}`);
+    const embed = (instance, headers, more) =>
+      instance.request('/openai/v1/embeddings', { body: { model: 'm', input, ...more }, headers });
+    const waiting = times(2, () => embed(a));
+    await world.advance(1500);
+    embed(a, {}, { model: 'other' });
+    await expectCalls(2);
+    embed(b, RETRY);
+    await expectCalls(3);
+    call(3).reply({ data: input.map((_, index) => ({ index, embedding: [index + 1] })) });
+    await world.advance(1000);
+    for (const { json } of await Promise.all(waiting)) expect(json.data[39].embedding).toEqual([40]);
+  });
+
+  test('a call that nobody waits for is given up after 15 minutes', async () => {
+    const timeout = new AbortController();
+    start().chat('q', {}, {}, timeout.signal);
+    await world.quiet();
+    timeout.abort();
+    await world.advance(899_000);
+    expect(call(1).init.signal.aborted).toBe(false);
+    await world.advance(2000);
+    expect(call(1).init.signal.aborted).toBe(true);
+  });
+
   test('a follower that states its time-out keeps half of it', async () => {
     const a = start();
     a.chat('q');
@@ -214,6 +254,7 @@ describe.each(STORES)('waiting on %s', (kind) => {
     a.stream('q', { headers: RETRY });
     await world.quiet();
     source.write(': keep-alive\n\nevent: ping\ndata: {"type": "ping"}\n\n');
+    source.write('data: {"type":"ping"}\n\n');
     await world.advance(400);
     await expectCalls(2);
   });

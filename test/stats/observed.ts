@@ -23,7 +23,7 @@ function wire(ledger) {
 export function newWorld() {
   const [clock, upstream, sql] = [new Clock(), new Upstream(), memorySql()];
   const store = new SqliteStore(sql, clock.now, 1 << 30);
-  const world = { clock, upstream, ledger: new SqliteLedger(sql, clock.now), start };
+  const world = { clock, upstream, store, ledger: new SqliteLedger(sql, clock.now), start };
 
   function start({ settings = {}, env = {}, configFile = 'reprise.toml', after = clock.after } = {}) {
     const { link, ledger } = wire(world.ledger);

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { OFFLINE_WRANGLER_ENV, WRANGLER } from '../../scripts/wrangler.ts';
+import { vendorNamed } from '../../src/config/vendors.ts';
 import { freePort } from './loopback.ts';
 import { launch, projectRoot } from './processes.ts';
 import { scratchFolder } from './scratch.ts';
@@ -12,10 +13,13 @@ export const ADMIN_TOKEN = 'admin-token-for-tests';
 /** The `reprise` command of this checkout. */
 export const REPRISE_BIN = join(projectRoot, 'bin/reprise.js');
 
-/** `settings` with every provider, built in or added, pointed at `url` unless it names a `base-url` of its own. */
+/** `settings` with every provider, built in or added, pointed at `url` unless it names a `base-url` of its own. One named after a vendor stands for it. */
 export function settingsFor(url, settings = {}) {
   const named = { openai: {}, deepseek: {}, anthropic: {}, gemini: {}, ...settings.providers };
-  const providers = Object.entries(named).map(([name, table]) => [name, { 'base-url': url, ...table }]);
+  const providers = Object.entries(named).map(([name, table]) => [
+    name,
+    { 'base-url': url, vendor: vendorNamed(name), ...table },
+  ]);
   return { ...settings, providers: Object.fromEntries(providers) };
 }
 

@@ -5,6 +5,7 @@ import { CHAT, identify, keyOf, withSettings } from './keying.ts';
 
 const RESPONSES = { path: '/openai/v1/responses' };
 const excluding = (...fields) => withSettings({ 'exclude-fields': fields });
+const besideRoute = (field) => withSettings({ 'exclude-fields': [field], routes: [{ methods: ['GET'], path: '/x' }] });
 
 describe('fixed vectors', () => {
   const options = {
@@ -67,11 +68,10 @@ test.each([
   ['an object that was empty already', { a: 1, x: {} }, { a: 1 }],
   ['the place of an emptied item', { x: [{ request_id: 1 }, 2] }, { x: [2] }],
   ['a dotted path elsewhere', { b: { a: { id: 1 } } }, { b: { a: { id: 2 } } }, excluding('a.id')],
-  ['stream, even if excluded', { stream: true }, {}, excluding('stream')],
-  ['messages, even if excluded', { messages: [1] }, { messages: [2] }, excluding('messages')],
+  ['stream, even if a route excludes it', { stream: true }, {}, besideRoute('stream')],
+  ['messages, even if a route excludes it', { messages: [1] }, { messages: [2] }, besideRoute('messages')],
   ['keep-fields', { user: 'a' }, { user: 'b' }, withSettings({ 'keep-fields': ['user'] })],
   ['a kept path', { metadata: { t: 1 } }, { metadata: { t: 2 } }, withSettings({ 'keep-fields': ['metadata.t'] })],
-  ['what Responses echoes', { user: 'a' }, { user: 'b' }, { ...RESPONSES, ...excluding('user') }],
   ['inside what it echoes', { metadata: { request_id: 1 } }, { metadata: { request_id: 2 } }, RESPONSES],
   [
     "DeepSeek's user_id",

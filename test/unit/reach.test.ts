@@ -6,6 +6,7 @@ const MESSAGES = '/anthropic/v1/messages';
 const GEMINI = '/gemini/v1beta/models/m:generateContent';
 const LINK = 'https://example.com/a.png';
 const said = (part) => [{ role: 'user', content: [part] }];
+const linked = (fileUri) => ({ contents: [{ parts: [{ fileData: { fileUri } }] }] });
 
 test.each([
   ['live', CHAT, { messages: said({ image_url: { url: LINK } }) }],
@@ -29,6 +30,28 @@ test.each([
   ['live', GEMINI, { tools: [{ urlContext: {} }] }],
   ['live', GEMINI, { contents: [{ parts: [{ fileData: { fileUri: LINK } }] }] }],
   [undefined, GEMINI, { contents: [{ parts: [{ functionCall: { args: { url: LINK } } }] }] }],
+  ['stateful', CHAT, { store: true }],
+  [undefined, CHAT, { store: false }],
+  ...['s3://bucket/a.png', 'file:///a.png', '/data/a.png'].map((url) => [
+    'live',
+    CHAT,
+    { messages: said({ image_url: { url } }) },
+  ]),
+  [undefined, CHAT, { messages: said({ image_url: { url: '/9j/4AAQSkZJRg==' } }) }],
+  [undefined, CHAT, { plugins: [{ id: 'response-healing' }] }],
+  ['live', CHAT, { plugins: [{ id: 'response-healing' }, { id: 'web' }] }],
+  ['stateful', RESPONSES, { input: [{ type: 'additional_tools', tools: [{ type: 'mcp' }] }] }],
+  ['live', RESPONSES, { tools: [{ type: 'namespace', tools: [{ type: 'web_search' }] }] }],
+  ['stateful', MESSAGES, { thread: { type: 'create' } }],
+  [
+    'live',
+    MESSAGES,
+    { messages: said({ type: 'tool_addition', tool: { definition: { type: 'web_search_20260318' } } }) },
+  ],
+  [undefined, MESSAGES, { tools: [{ type: 'browser_toolset_20260801' }, { type: 'wait_20261101' }] }],
+  [undefined, GEMINI, linked('https://generativelanguage.googleapis.com/v1beta/files/abc-1')],
+  ['live', GEMINI, linked('https://example.com/v1beta/files/abc-1')],
+  ['live', GEMINI, linked('gs://bucket/a.png')],
 ])('%s: %s %j', async (reach, path, body) => {
   expect((await identify(body, { path })).traits.reach).toBe(reach);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { chat } from '../../src/apis/chat.ts';
-import { generateContent } from '../../src/apis/gemini.ts';
+import { embedContent, generateContent } from '../../src/apis/gemini.ts';
 import { messages } from '../../src/apis/messages.ts';
 import { responses } from '../../src/apis/responses.ts';
 import { speech } from '../../src/apis/speech.ts';
@@ -9,9 +9,14 @@ import { delta, STREAM_END } from '../races/upstream.ts';
 
 const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
 const rules = { cachesToolCalls: true, countsHeader: () => true };
-const verdictOn = (api, traits, type, text) =>
-  judge({ api, traits, rules }, { status: 200, headers: new Headers({ 'content-type': type }) }, Buffer.from(text));
-const ofStream = (api, text) => verdictOn(api, { stream: true }, 'text/event-stream', text);
+const verdictOn = (api, traits, type, text, isClosed = true) =>
+  judge(
+    { api, traits, rules },
+    { status: 200, headers: new Headers({ 'content-type': type }) },
+    Buffer.from(text),
+    isClosed,
+  );
+const ofStream = (api, text, traits = {}) => verdictOn(api, { stream: true, ...traits }, 'text/event-stream', text);
 const ofJson = (api, json, traits = {}) =>
   verdictOn(api, { stream: false, ...traits }, 'application/json', JSON.stringify(json));
 
@@ -26,6 +31,18 @@ const claude = (stop_reason) =>
   event({ type: 'content_block_delta', delta: { text: 'a' } }) +
   event({ type: 'message_delta', delta: { stop_reason }, usage: { output_tokens: 9 } });
 
+const JSON_MODE = { wantsJson: true };
+const calling = (...pieces) =>
+  pieces.map((piece) => event({ choices: [{ delta: { tool_calls: [{ index: 0, ...piece }] } }] })).join('') +
+  STREAM_END;
+const claudeCalling = (...pieces) =>
+  event({ index: 0, content_block: { type: 'tool_use', name: 'f', input: {} } }) +
+  pieces.map((partial_json) => event({ index: 0, delta: { partial_json } })).join('') +
+  event({ delta: { stop_reason: 'tool_use' } }) +
+  event({ type: 'message_stop' });
+const completed = (...items) => ({ status: 'completed', output: items });
+const claudeSaying = (...content) => ({ content, stop_reason: 'end_turn' });
+
 test.each([
   [undefined, chat, delta('a') + STREAM_END],
   [undefined, chat, (delta('a') + STREAM_END).replaceAll('\n', '\r\n')],
@@ -34,7 +51,28 @@ test.each([
   ['unfinished', chat, `${delta('a')}data: [DONE]\n\n`],
   ['unfinished', chat, `${delta('a', 'stop')}data: {"usa`],
   ['unfinished', chat, event({ choices: [{ index: 1, delta: { content: 'b' } }] }) + delta('a') + STREAM_END],
-  ['no-end-marker', chat, delta('a', 'stop')],
+  [undefined, chat, delta('a', 'stop')],
+  ['no-end-marker', chat, delta('a', 'stop'), { wantsUsage: true }],
+  [undefined, chat, delta('a', 'stop') + event({ usage: { prompt_tokens: 1 } }), { wantsUsage: true }],
+  ['unfinished', chat, delta('a') + STREAM_END, { choices: 2 }],
+  ['empty', chat, delta('<thi') + delta('nk>hm</think>\n') + STREAM_END],
+  [undefined, chat, delta('{"a"') + delta(':1}') + STREAM_END, JSON_MODE],
+  ['invalid-json', chat, delta('{"a"') + STREAM_END, JSON_MODE],
+  [
+    undefined,
+    chat,
+    calling({ id: 'a', function: { name: 'f', arguments: '{"a' } }, { function: { arguments: '":1}' } }),
+  ],
+  [undefined, chat, calling(...['a', 'b'].map((id) => ({ id, function: { name: 'f', arguments: '{}' } })))],
+  ['invalid-json', chat, calling({ id: 'a', function: { name: 'f', arguments: '{"a' } })],
+  [undefined, messages, claudeCalling()],
+  [undefined, messages, claudeCalling('{"a', '":1}')],
+  ['invalid-json', messages, claudeCalling('{"text":', '"buy fl')],
+  [
+    'hosted-tool',
+    chat,
+    delta('a') + event({ choices: [{ delta: { executed_tools: [{ type: 'search' }] } }] }) + STREAM_END,
+  ],
   ['empty', chat, delta(' \n') + STREAM_END],
   ['error-body', chat, delta('a') + event({ error: { message: 'x' } }) + STREAM_END],
   ['error-body', chat, `${delta('a')}event: error\ndata: oops\n\n${STREAM_END}`],
@@ -51,8 +89,8 @@ test.each([
   ['unfinished', generateContent, `${event(candidate('STOP'))}{"error":{"code":500}}`],
   [undefined, speech, event({ type: 'speech.audio.delta', audio: 'AA' }) + event({ type: 'speech.audio.done' })],
   ['unfinished', speech, event({ type: 'speech.audio.delta', audio: 'AA' })],
-])('a stream: %s (%#)', (reason, api, text) => {
-  expect(ofStream(api, text).notStored).toBe(reason);
+])('a stream: %s (%#)', (reason, api, text, traits) => {
+  expect(ofStream(api, text, traits).notStored).toBe(reason);
 });
 
 test.each([
@@ -71,17 +109,68 @@ test.each([
   ['empty', generateContent, candidate('MAX_TOKENS', [{ text: 'hm', thought: true }])],
   ['refusal', generateContent, { promptFeedback: { blockReason: 'OTHER' } }],
   ['error-body', speech, { error: {} }],
+  ...['eos', 'eos_token', 'end', 'STOP', 'stop_sequence'].map((reason) => [
+    undefined,
+    chat,
+    choice({ content: 'a' }, reason),
+  ]),
+  ['unknown-finish', chat, choice({ content: 'a' }, 'insufficient_system_resource')],
+  [undefined, generateContent, candidate(1)],
+  ['refusal', generateContent, candidate(3)],
+  [undefined, chat, choice({ content: null, images: [{}] }, 'stop')],
+  ['empty', chat, choice({ content: '<think>First the tens, then' }, 'length')],
+  ['empty', chat, choice({ content: 'First the tens.</think>\n' }, 'stop')],
+  ['empty', messages, claudeSaying({ text: '<thinking>hm</thinking>' })],
+  [undefined, chat, choice({ content: '<think>hm</think>{}' }, 'stop'), JSON_MODE],
+  [undefined, chat, choice({ content: 'Models write <think> first' }, 'stop')],
+  ['invalid-json', chat, choice({ content: '{"size":"a 5" nail"}' }, 'stop'), JSON_MODE],
+  ['invalid-json', generateContent, candidate('STOP', [{ text: '{"items":["oak","el' }]), JSON_MODE],
+  ['invalid-json', messages, claudeSaying({ text: '{' }), JSON_MODE],
+  ['invalid-json', responses, completed(...output), JSON_MODE],
+  ['invalid-json', chat, choice({ function_call: { name: 'f', arguments: '{"text":"buy fl' } }, 'function_call')],
+  ['invalid-json', responses, completed({ type: 'function_call', arguments: '{' })],
+  [undefined, responses, completed({ type: 'custom_tool_call', input: 'not JSON' })],
+  [undefined, chat, choice({ tool_calls: [{ custom: { input: 'not JSON' } }] }, 'tool_calls')],
+  ['hosted-tool', responses, completed({ type: 'mcp_call' }, ...output)],
+  ['hosted-tool', responses, completed({ type: 'shell_call' }, { type: 'shell_call_output' }, ...output)],
+  [undefined, responses, completed({ type: 'shell_call' })],
+  ['hosted-tool', messages, claudeSaying({ type: 'server_tool_use', name: 'web_search' }, { text: 'a' })],
+  ['hosted-tool', chat, { ...choice({ content: 'a' }, 'stop'), citations: ['https://example.com'] }],
+  ['hosted-tool', generateContent, candidate('STOP', [{ executableCode: {} }, { text: 'a' }])],
+  ['empty', embedContent, { embedding: { values: [0, 0] } }],
 ])('a JSON reply: %s (%#)', (reason, api, json, traits) => {
   expect(ofJson(api, json, traits).notStored).toBe(reason);
 });
 
 test("Anthropic's usage joins both reports, and its input includes cached tokens", () => {
-  expect(ofStream(messages, claude('end_turn')).usage).toEqual({ input: 7, output: 9, cacheRead: 4, cacheWrite: 0 });
+  expect(ofStream(messages, claude('end_turn')).usage).toMatchObject({
+    input: 7,
+    output: 9,
+    cacheRead: 4,
+    cacheWrite: 0,
+  });
 });
 
-test('no beginning of a stream passes for the whole', () => {
+test('no beginning of a stream passes for the whole, if its caller hung up', () => {
   const whole = delta('a') + STREAM_END;
-  const accepted = [...whole].filter((_, length) => !ofStream(chat, whole.slice(0, length)).notStored);
+  const isAccepted = (_, length) => !verdictOn(chat, { stream: true }, '', whole.slice(0, length), false).notStored;
   // Only the blank line after [DONE] may be missing.
-  expect(accepted).toHaveLength(2);
+  expect([...whole].filter(isAccepted)).toHaveLength(2);
+});
+
+test.each([
+  ['web_search_call', undefined],
+  ['code_interpreter_call', 'hosted-tool'],
+])('with cache-live-requests, a reply with a %s: %s', (type, reason) => {
+  const expected = { api: responses, traits: {}, rules: { ...rules, cachesLive: true } };
+  const head = { status: 200, headers: new Headers({ 'content-type': 'application/json' }) };
+  expect(judge(expected, head, Buffer.from(JSON.stringify(completed({ type }, ...output)))).notStored).toBe(reason);
+});
+
+test('a reading gives the answer itself, streamed or not', () => {
+  expect(ofStream(messages, claudeCalling('{"a', '":1}')).reading.choices[0].toolCalls).toEqual([
+    { name: 'f', input: '{"a":1}' },
+  ]);
+  expect(ofStream(chat, delta('one ') + delta('two') + STREAM_END).reading.choices[0].text).toBe('one two');
+  expect(ofJson(responses, completed(...output)).reading.choices[0].text).toBe('a');
 });

@@ -11,7 +11,7 @@ import type { Body } from '../../streams.ts';
 import { target } from '../../targets.ts';
 import { forward, type ProviderReply, unreachable } from '../../upstream/forward.ts';
 import type { Claim } from '../buffers.ts';
-import type { Flight, NoAnswer } from '../flight/flight.ts';
+import type { Flight, NoAnswer, Round } from '../flight/flight.ts';
 import type { Spool } from '../flight/spool.ts';
 import type { CheckedEntry } from '../lookup/lookup.ts';
 import type { Outcome } from '../outcome.ts';
@@ -63,6 +63,7 @@ export interface Miss {
   caller: Caller;
   flight: Flight;
   claim: Claim;
+  round: Round;
 }
 
 interface Parts {
@@ -75,11 +76,12 @@ interface Parts {
 export class Fill {
   readonly parts: Parts;
   readonly miss: Miss;
+  /** The id under which the provider keeps the answer. */
+  answerId?: string;
   /** Of whatever comes of the call. */
-  readonly validity: CheckedEntry['validity'];
+  validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
-  /** Only for a stream: any other call runs on when its callers leave. */
   #abort?: AbortController;
   #sentAt = 0;
 
@@ -88,7 +90,6 @@ export class Fill {
     this.miss = miss;
     this.validity = validity;
     this.obstacle = obstacle;
-    if (miss.call.traits.stream) this.#abort = new AbortController();
   }
 
   get isCancelled(): boolean {
@@ -101,7 +102,8 @@ export class Fill {
   }
 
   openToFollowers(headers: Record<string, string>, spool: Spool): void {
-    this.miss.flight.advance({ is: 'streaming', validity: this.validity, headers, spool });
+    const { flight, call } = this.miss;
+    flight.advance({ is: 'streaming', validity: this.validity, headers, spool, echoed: Object.keys(call.echo ?? {}) });
   }
 
   /** As soon as it is known that no entry will come. */
@@ -111,8 +113,9 @@ export class Fill {
 
   async send(body: Body): Promise<ProviderReply> {
     this.#sentAt = this.parts.host.now();
+    this.#abort = new AbortController();
     try {
-      return await forward(this.parts.host, this.miss.call, body, this.#abort?.signal);
+      return await forward(this.parts.host, this.miss.call, body, this.#abort.signal);
     } catch (error) {
       this.account(502, { notStored: this.isCancelled ? 'cancelled' : 'unreachable' });
       throw error;
@@ -122,20 +125,41 @@ export class Fill {
   /** Waits for a body that the caller has seen nothing of, so that a break can still be told as an error. */
   receive<T>(status: number, arrival: Promise<T>): Promise<T> {
     return arrival.catch((error) => {
-      this.account(status, { notStored: 'broken-off' });
+      this.account(status, { notStored: this.isCancelled ? 'cancelled' : 'broken-off' });
       throw unreachable(this.miss.call, error);
     });
   }
 
   /** Reports the end of a provider call. */
-  account(status: number, { usage, notStored = this.obstacle }: Verdict): Cost {
+  account(status: number, { usage, reading, notStored = this.obstacle }: Verdict): Cost {
     const { host, report } = this.parts;
     const { call } = this.miss;
     // The runtime may still be moving the rest to the caller.
     if (!this.isCancelled) this.#abort = undefined;
     const cost = { usage, ms: host.now() - this.#sentAt };
-    report({ type: 'provider-call', call, model: call.traits.model, status, cost, notStored });
+    report({
+      type: 'provider-call',
+      call,
+      model: call.traits.model,
+      answeredBy: reading?.model,
+      status,
+      cost,
+      notStored,
+    });
+    this.answerId = reading?.id;
+    if (reading?.model) this.#addTarget(target.model(reading.model));
     return cost;
+  }
+
+  /** An alias such as `gpt-4o` is answered by a dated model, and people purge by either name. */
+  #addTarget(name: string): void {
+    const { stamp, checked } = this.validity;
+    if (!stamp || checked.includes(name)) return;
+    this.validity = {
+      stamp: { ...stamp, targets: [...stamp.targets, name] },
+      since: stamp.generation,
+      checked: [...checked, name],
+    };
   }
 
   entry(header: Omit<EntryHeader, 'createdAt' | 'expiresAt'>, body: Bytes): CheckedEntry {

@@ -6,25 +6,19 @@ import type { Host } from '../../host.ts';
 import type { Guard } from '../../store/guard.ts';
 import type { Store } from '../../store/store.ts';
 import { target } from '../../targets.ts';
-import type { Buffers, Claim } from '../buffers.ts';
-import type { Flight, Flights, Round } from '../flight/flight.ts';
-import { mayTake } from '../flight/follow.ts';
+import type { Buffers } from '../buffers.ts';
+import type { Flights, Round } from '../flight/flight.ts';
 import { Lease } from '../flight/lease.ts';
 import type { CheckedEntry, Found, Lookup } from '../lookup/lookup.ts';
-import { cacheMiss, callerLeft, miss, type Outcome } from '../outcome.ts';
+import { cacheMiss, callerLeft, type Outcome } from '../outcome.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
+import type { SharedIds } from '../purge/shared-ids.ts';
 import { bypass } from '../relay.ts';
-import { BEAT_MS, sleep } from '../waiting.ts';
 import { Caller, Fill, type Miss } from './fill.ts';
 import { hitFrom, type Plan } from './plan.ts';
+import { tending } from './tending.ts';
 import type { Writes } from './writes.ts';
-
-/** Indexers send many large batches at once. Waiting a while for room is cheaper for them than a bypass. */
-const WAITS_FOR_ROOM = 100;
-const WAIT_MS = 100;
-/** While a call lasts, the store is asked after a second, and then ever more rarely, whether another has answered. */
-const LOOK_AGAIN_FACTOR = 1.6;
 
 /** How long slow followers keep an answer's bytes claimed. Cloudflare ends the leader's request after 30 s. */
 const LINGER_MS = 25_000;
@@ -41,6 +35,7 @@ export interface LeadParts {
   writes: Writes;
   flights: Flights;
   buffers: Buffers;
+  sharedIds: SharedIds;
   newOwner(): string;
 }
 
@@ -59,14 +54,16 @@ async function own(parts: LeadParts, plan: Plan, round: Round, storeFailed: bool
   {
     using _flight = flight;
     using lease = new Lease(parts, call);
-    const miss = { call, caller, flight, claim };
+    const miss = { call, caller, flight, claim, round };
     caller.done.then(flight.attend(call.request.signal));
     try {
-      if (plan.room > 0 && !(await makeRoom(parts, plan.room, claim))) {
+      const found = await lookUp(parts, plan, miss, lease, storeFailed);
+      if (typeof found === 'string') {
         flight.advance({ is: 'unanswered', isWorthRetrying: false });
-        return caller.answer(await bypass(parts.host, call, { reason: 'buffers-full', body: call.body }));
+        lease.release();
+        caller.answer(await bypass(parts.host, call, { reason: found, body: call.body, model: call.traits.model }));
+        return;
       }
-      const found = storeFailed ? new Map() : await lookUp(parts, plan, flight, lease, round);
       const entries = plan.select((key) => found.get(key)?.entry);
       if (entries) {
         const tier = flight.hasQueued ? 'flight' : 'store';
@@ -74,7 +71,7 @@ async function own(parts: LeadParts, plan: Plan, round: Round, storeFailed: bool
         caller.answer(hitFrom(parts.report, plan, entries, tier));
       } else {
         const fill = await prepare(parts, plan, miss, found);
-        flight.tend = tending(parts, plan, fill, lease);
+        flight.tend = tending(parts, plan, fill, lease, found);
         const fresh = await plan.fetch(fill, found);
         flight.tend = undefined;
         // The flight stays joinable until the store has the entries, so that no request falls in between.
@@ -92,22 +89,28 @@ async function own(parts: LeadParts, plan: Plan, round: Round, storeFailed: bool
   if (flight.audience > 0) await flight.untilUnattended(LINGER_MS);
 }
 
-async function makeRoom({ host, buffers }: LeadParts, bytes: number, claim: Claim): Promise<boolean> {
-  for (let waits = 0; !claim.resize(bytes, 'entry'); waits++) {
-    if (waits === WAITS_FOR_ROOM || !buffers.couldHold(bytes)) return false;
-    await sleep(host, WAIT_MS);
-  }
-  return true;
-}
-
-/** The call's own key holds its entry or its lease. It travels together with the plan's other keys. */
-async function lookUp({ lookup }: LeadParts, plan: Plan, flight: Flight, lease: Lease, round: Round) {
+/**
+ * The call's own key holds its entry or its lease, and travels together with the plan's other keys.
+ * Resolves to what was found, or to why the call is only relayed after all.
+ */
+async function lookUp(
+  parts: LeadParts,
+  plan: Plan,
+  { flight, claim, round }: Miss,
+  lease: Lease,
+  storeFailed: boolean,
+) {
+  const { lookup, sharedIds } = parts;
   const { call, keys } = plan;
+  if (plan.room > 0 && !(await claim.waitFor(plan.room))) return 'buffers-full';
   const found = new Map<string, Found>();
+  if (storeFailed) return found;
   const gathering = keys.length > 0 && lookup.gather(keys, call, found);
+  const isDeleting = call.traits.sharesId && sharedIds.isDeleting(call.account as string);
   const first = await lease.find();
   found.set(call.key, first);
   await gathering;
+  if (await isDeleting) return 'own-id';
   const { busy } = first;
   if (!busy || round !== 'first' || lease.mayBeRetrying(busy) || plan.select((key) => found.get(key)?.entry))
     return found;
@@ -147,38 +150,9 @@ async function prepare(parts: LeadParts, { keys }: Plan, miss: Miss, found: Map<
 const replacedKeys = ({ directives }: Call, keys: readonly string[], found: Map<string, Found>) =>
   keys.filter((key) => directives.refresh || found.get(key)?.outdated);
 
-/** What the leader sees to while the provider takes its time. */
-function tending({ host, lookup, mirror }: LeadParts, plan: Plan, fill: Fill, lease: Lease): () => void {
-  const { call, caller, flight } = fill.miss;
-  const calledAt = host.now();
-  let lookAfterMs = BEAT_MS;
-  const takeOffer = async (entries: readonly CheckedEntry[]) => {
-    if (!(await mayTake(lookup, call, entries)) || caller.isAnswered) return;
-    fill.obstacle ??= 'superseded';
-    caller.answer(miss(call, plan.reply(entries), 'flight'));
-  };
-  return () => {
-    if (call.request.signal.aborted) caller.answer(callerLeft());
-    if (flight.audience === 0 && call.traits.stream) fill.cancel();
-    if (flight.someoneLeft) lease.release();
-    lease.renewIfDue();
-
-    const { state } = flight;
-    // A call from before a purge or a refresh is no rival of a later one, and its caller gets what it asked for.
-    const isOvertaken = fill.validity.stamp && !mirror.admits(fill.validity, []);
-    if (state.is === 'answered' && !caller.isAnswered && !isOvertaken) void takeOffer(state.entries);
-    if (state.is !== 'calling' || host.now() - calledAt < lookAfterMs) return;
-    lookAfterMs *= LOOK_AGAIN_FACTOR;
-    // A lone caller with the lease has no rival. Otherwise a retry may have been answered on another instance.
-    const mayHaveRival = flight.audience > Number(lease.isHeld || call.traits.stream) && !call.directives.refresh;
-    if (mayHaveRival && !fill.obstacle)
-      void lookup.find(call.key, call).then(({ entry }) => entry && flight.offer([entry]));
-  };
-}
-
 /** Gives new entries to the followers and to memory at once, and then to the store. */
 async function keep(parts: LeadParts, plan: Plan, fill: Fill, found: Map<string, Found>, fresh: CheckedEntry[]) {
-  const { lookup, mirror, flights, writes } = parts;
+  const { lookup, mirror, flights, writes, sharedIds, report } = parts;
   const { miss, validity, obstacle } = fill;
   const byKey = new Map(fresh.map((entry) => [entry.header.key, entry]));
   const entries = plan.select((key) => byKey.get(key) ?? found.get(key)?.entry);
@@ -191,8 +165,17 @@ async function keep(parts: LeadParts, plan: Plan, fill: Fill, found: Map<string,
   const storable = fresh.filter(({ header }) => !found.get(header.key)?.foreign);
   for (const entry of storable) lookup.remember(entry, true);
   const replaced = replacedKeys(miss.call, [...byKey.keys()], found);
-  return writes.keep(
+  const { call } = miss;
+  const noting =
+    call.traits.sharesId &&
+    fill.answerId &&
+    sharedIds.noteServed(call.account as string, fill.answerId, stamp, entries[0]?.header.expiresAt ?? 0);
+  const reason = await writes.keep(
     storable.map(({ header, body }) => ({ stamp, header, body })),
     replaced,
   );
+  if (reason && entries[0]?.header.status === 200)
+    report({ type: 'unwritten', call, model: call.traits.model, reason });
+  await noting;
+  return !reason;
 }

@@ -1,7 +1,7 @@
 import { judge, type Verdict } from '../../apis/verdict.ts';
 import type { Ending } from '../../events.ts';
 import { GATHERED_BYTES } from '../../host.ts';
-import type { ByteReader, ByteStream } from '../../streams.ts';
+import { type ByteReader, type ByteStream, readerOf } from '../../streams.ts';
 import type { ProviderReply } from '../../upstream/forward.ts';
 import { Spool } from '../flight/spool.ts';
 import { miss } from '../outcome.ts';
@@ -12,13 +12,23 @@ const MIN_GATHER_MS = 25;
 const MAX_GATHER_MS = 1000;
 
 /** @param live the headers for followers, if they may read along. Others wait for the verdict, and can still try again. */
-export async function receiveLive(fill: Fill, reply: ProviderReply, source: ByteStream, live?: Record<string, string>) {
-  const { call, caller, flight, claim } = fill.miss;
+export async function receiveLive(
+  fill: Fill,
+  reply: ProviderReply,
+  source: ByteStream | ByteReader,
+  live?: Record<string, string>,
+) {
+  const { call, caller, flight, claim, round } = fill.miss;
   const { host } = fill.parts;
   const { status, headers } = reply;
   const { heartbeat } = flight;
   const spool = new Spool(heartbeat, claim);
-  const [piped, reader] = (live && host.tee?.(source)) || [undefined, source.getReader()];
+  // One that has waited for another call may yet get that call's answer, so keep-alives do not bind it to this one.
+  const hasRival = flight.hasQueued || round === 'second';
+  const [piped, reader] = (live && !hasRival && !('read' in source) && host.tee?.(source)) || [
+    undefined,
+    readerOf(source),
+  ];
   let isSent = caller.isAnswered;
   const onEnd = async (ending: Ending): Promise<Ending> => {
     isSent = true;
@@ -27,14 +37,16 @@ export async function receiveLive(fill: Fill, reply: ProviderReply, source: Byte
     if (ending === 'whole') await heartbeat.until(() => spool.ending ?? spool.overflow);
     return ending === 'whole' && spool.ending === 'short' ? 'cut' : ending;
   };
-  caller.answer({ ...miss(call, { status, headers, body: piped ?? spool.open('leader') }), onEnd });
+  const outcome = { ...miss(call, { status, headers, body: piped ?? spool.open('leader') }), onEnd };
+  if (!hasRival) caller.answer(outcome);
+  else void heartbeat.until(() => spool.progress > 0 || spool.ending).then(() => caller.answer(outcome));
   if (live) fill.openToFollowers(live, spool);
 
   try {
     const mayGather = () => piped !== undefined && !isSent && flight.audience === 1;
     const hasEnded = await drain(fill, reader, spool, mayGather);
     const body = spool.take();
-    let verdict: Verdict = body ? judge(call, reply, body) : { notStored: spool.overflow };
+    let verdict: Verdict = body ? judge(call, reply, body, hasEnded) : { notStored: spool.overflow };
     // SDKs hang up on a stream's last event, often before the provider has closed. That answer is whole.
     const isWhole = hasEnded || (fill.isCancelled && live && !verdict.notStored);
     if (body && !isWhole) verdict = { notStored: fill.isCancelled ? 'cancelled' : 'broken-off' };

@@ -1,9 +1,10 @@
 import type { Cost, Input } from '../../apis/api.ts';
-import { openAiUsage } from '../../apis/reading.ts';
+import { openAiUsage, result } from '../../apis/reading.ts';
 import { type Bytes, toBytes, toText } from '../../bytes.ts';
-import { type JsonObject, objects } from '../../json.ts';
+import { type JsonObject, object, objects, parseKeepingNumbers } from '../../json.ts';
+import { survey } from '../../key/survey.ts';
 import type { VectorHeader } from '../../store/entry.ts';
-import type { ByteReader } from '../../streams.ts';
+import { type ByteReader, readerOf } from '../../streams.ts';
 import { forward } from '../../upstream/forward.ts';
 import type { CheckedEntry, Found } from '../lookup/lookup.ts';
 import { miss } from '../outcome.ts';
@@ -12,7 +13,7 @@ import type { Fill } from './fill.ts';
 import type { Plan } from './plan.ts';
 import { assemble } from './vectors/assemble.ts';
 import { scan } from './vectors/scanner.ts';
-import { type Part, split } from './vectors/split.ts';
+import { indicesOf, type Part, split } from './vectors/split.ts';
 import { receiveWhole, WholePlan } from './whole.ts';
 
 /** A packed float takes about this much, and base64 a little less. */
@@ -64,20 +65,36 @@ export class PerInputPlan extends WholePlan {
 
   /** Sends the provider each missing input once, and answers with all the vectors. */
   override async fetch(fill: Fill, found: Map<string, Found>): Promise<CheckedEntry[]> {
-    const { call, caller } = fill.miss;
+    const { call, caller, claim } = fill.miss;
     const cached = this.#inputKeys.flatMap((key) => found.get(key)?.entry ?? []);
     if (!agree(cached.map(partOf))) return this.#fetchAll(fill, found);
     const { missing, asSent, body } = this.#requestFor((key) => !found.get(key)?.entry);
 
+    // A call that hangs must not keep room for vectors that never come.
+    claim.resize(
+      cached.reduce((size, entry) => size + entry.body.length, call.body.bytes.length),
+      'held',
+    );
     const reply = await fill.send(body);
-    const { status, headers, response } = reply;
-    if (status !== 200 || !response.body) return receiveWhole(fill, reply);
-    const { outline, vectors, original } = await fill.receive(status, scan(response.body.getReader()));
+    const { status, headers } = reply;
+    if (status !== 200 || !reply.body) return receiveWhole(fill, reply);
+    if (!(await claim.waitFor(this.room))) {
+      if (asSent) {
+        fill.account(status, { notStored: 'buffers-full' });
+        fill.releaseFollowers();
+        caller.answer(miss(call, { status, headers, body: reply.body }));
+        return [];
+      }
+      claim.resize(this.room, 'held');
+    }
+    const { outline, vectors, original } = await fill.receive(status, scan(readerOf(reply.body)));
     const usage = openAiUsage(outline.usage);
     const parts = split(outline, vectors, [...missing.values()]);
     if (!parts) {
       fill.account(status, { usage, notStored: outline.error ? 'error-body' : 'malformed' });
-      fill.releaseFollowers();
+      const shared =
+        outline.error && original instanceof Uint8Array ? { status, headers: JSON_HEADERS, body: original } : undefined;
+      fill.releaseFollowers({ isWorthRetrying: shared !== undefined, shared });
       const isUsable = original && (asSent || outline.error);
       if (isUsable) caller.answer(miss(call, { status, headers, body: original }));
       else await this.#relayAsSent(fill, original);
@@ -88,7 +105,7 @@ export class PerInputPlan extends WholePlan {
       return this.#fetchAll(fill, found);
     }
 
-    const ms = fill.account(status, { usage }).ms / parts.length;
+    const ms = fill.account(status, { usage, reading: result(true, usage, outline.model) }).ms / parts.length;
     const fresh = new Map<string, CheckedEntry>();
     for (const [index, key] of [...missing.keys()].entries()) {
       const { vector, body } = parts[index] as Part;
@@ -96,7 +113,7 @@ export class PerInputPlan extends WholePlan {
       const cost = { usage: input === undefined ? undefined : { input, output: 0 }, ms };
       fresh.set(key, fill.entry({ key, status, headers: {}, cost, vector }, body));
     }
-    const isInOrder = asSent && objects(outline.data).every(({ index = 0 }, place) => index === place);
+    const isInOrder = asSent && indicesOf(objects(outline.data)).every((index, place) => index === place);
     const all = () => this.#inputKeys.map((key) => partOf((fresh.get(key) ?? found.get(key)?.entry) as CheckedEntry));
     const outcome = miss(call, { status, headers, body: (isInOrder && original) || assemble(all()) });
     if (cached.length > 0) {
@@ -115,7 +132,9 @@ export class PerInputPlan extends WholePlan {
       this.#inputKeys.flatMap((key, at) => (isMissing(key) ? [[key, items[at] as Input] as const] : [])),
     );
     const asSent = missing.size === items.length;
-    const rewritten = () => toBytes(JSON.stringify({ ...request, [field]: [...missing.values()] }));
+    const exact = () =>
+      object(survey(body.bytes)).rounded ? object(parseKeepingNumbers(toText(body.bytes))) : request;
+    const rewritten = () => toBytes(JSON.stringify({ ...exact(), [field]: [...missing.values()] }));
     return { missing, asSent, body: asSent ? body.bytes : rewritten() };
   }
 
@@ -127,7 +146,6 @@ export class PerInputPlan extends WholePlan {
   /** The reply is to fewer inputs than the caller sent, or is no longer at hand. That must not fail the request. */
   async #relayAsSent({ parts, miss: { call, caller } }: Fill, unusable?: Bytes | ByteReader): Promise<void> {
     if (unusable && 'cancel' in unusable) await unusable.cancel();
-    const { status, headers, response } = await forward(parts.host, call, call.body.bytes, call.request.signal);
-    caller.answer(miss(call, { status, headers, body: response.body }));
+    caller.answer(miss(call, await forward(parts.host, call, call.body.bytes, call.request.signal)));
   }
 }

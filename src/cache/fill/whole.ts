@@ -1,4 +1,5 @@
 import type { Cost } from '../../apis/api.ts';
+import { blank, entryWithEcho, withEcho } from '../../apis/echo.ts';
 import { headObjection, isPrivate, judge, type Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
 import { mediaType } from '../../headers.ts';
@@ -17,6 +18,8 @@ const SHORT_BYTES = 64 * 1024;
 
 /** The provider failed, as opposed to giving an answer that is not kept. */
 const FAILURES: (NotStoredReason | undefined)[] = ['error-body', 'unfinished', 'broken-off'];
+/** Each caller needs these to have happened for itself. */
+const OWN_EFFECTS: (NotStoredReason | undefined)[] = ['tool-calls', 'hosted-tool'];
 /** Any other error may be about a field or header that the key leaves out, and so about its own request alone. */
 const isProvidersTrouble = (status: number) => status >= 500 || status === 429 || status === 408;
 const steersRetries = (header: string) => /^(retry-after(-ms)?|x-should-retry)$/.test(header);
@@ -38,7 +41,13 @@ export class WholePlan implements Plan {
 
   reply(entries: readonly CheckedEntry[]): ReturnType<Plan['reply']> {
     const { header, body } = entries[0] as CheckedEntry;
-    return { status: header.status, headers: header.headers, body, cost: header.cost };
+    const { echo } = this.call;
+    return {
+      status: header.status,
+      headers: header.headers,
+      body: echo ? entryWithEcho(body, echo) : body,
+      cost: header.cost,
+    };
   }
 
   async fetch(fill: Fill, _found: Map<string, Found>) {
@@ -55,22 +64,27 @@ interface Received {
 /** Passes a reply to the caller as it arrives, and resolves to its entry, if it makes one. */
 export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<CheckedEntry[]> {
   const { call } = fill.miss;
-  const { status, headers, length = Number.POSITIVE_INFINITY, response } = reply;
+  const { status, headers, length = Number.POSITIVE_INFINITY } = reply;
   const isForOwnCaller = isPrivate(call, headers) || headers.has('content-encoding');
   const isShareable = !isForOwnCaller && (status === 200 || isProvidersTrouble(status));
   if (!isShareable && headObjection(call, reply)) fill.releaseFollowers();
   const kept = replayedHeaders(headers, status < 400 || status === 404 ? call.api.replays : steersRetries);
 
   const isEvents = call.traits.stream && status === 200 && !mediaType(headers.get('content-type')).endsWith('json');
-  const source = hasNoBody(reply) || (!isEvents && length <= SHORT_BYTES) ? null : response.body;
-  const { verdict, cost, body } = await (source
+  const source = hasNoBody(reply) || (!isEvents && length <= SHORT_BYTES) ? null : reply.body;
+  const {
+    verdict,
+    cost,
+    body: received,
+  } = await (source
     ? receiveLive(fill, reply, source, isEvents && isShareable ? kept : undefined)
     : receiveShort(fill, reply));
   const { notStored } = verdict;
+  const body = received && call.echo ? withEcho(received, blank(Object.keys(call.echo))) : received;
   if (body && !notStored) return [fill.entry({ key: call.key, status, headers: kept, cost }, body)];
 
   const isCut = notStored === 'unfinished' || notStored === 'broken-off';
-  const whole = isShareable && body && notStored !== 'tool-calls' ? { status, headers: kept, body } : undefined;
+  const whole = isShareable && body && !OWN_EFFECTS.includes(notStored) ? { status, headers: kept, body } : undefined;
   const isWorthRetrying = isProvidersTrouble(status) || FAILURES.includes(notStored);
   fill.releaseFollowers({ isWorthRetrying, shared: isCut ? unreachable(call, undefined) : whole });
   return [];
@@ -78,8 +92,8 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
 
 async function receiveShort(fill: Fill, reply: ProviderReply): Promise<Received> {
   const { call, caller } = fill.miss;
-  const { status, headers, response } = reply;
-  const body = new Uint8Array(await fill.receive(status, response.arrayBuffer()));
+  const { status, headers } = reply;
+  const body = await fill.receive(status, reply.bytes());
   const verdict = judge(call, reply, body);
   caller.answer(miss(call, { status, headers, body: hasNoBody(reply) ? null : body }));
   return { verdict, cost: fill.account(status, verdict), body };

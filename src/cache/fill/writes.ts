@@ -42,19 +42,18 @@ export class Writes {
   /**
    * @param entries of one provider call.
    * @param replaced the keys of which other instances may hold older copies.
-   * @returns whether the store has them all.
+   * @returns why the store does not have them all.
    */
-  async keep(entries: readonly Entry[], replaced: readonly string[]): Promise<boolean> {
+  async keep(entries: readonly Entry[], replaced: readonly string[]): Promise<'purged' | 'write-failed' | undefined> {
     const { host, mirror, purges, report } = this.#parts;
-    if (!entries[0]) return false;
-    if (mirror.knowsPurged(entries[0].stamp)) {
+    if (entries[0] && mirror.knowsPurged(entries[0].stamp)) {
       report({ type: 'late-write' });
-      return false;
+      return 'purged';
     }
     const stored = await (host.gathersWrites ? this.#gather(entries) : this.#send(entries));
     if (stored < entries.length) report({ type: 'write-skipped', entries: entries.length - stored });
     if (stored > 0 && replaced.length > 0) await purges.record(replaced.map(target.copies));
-    return stored === entries.length;
+    return stored === entries.length ? undefined : 'write-failed';
   }
 
   async #gather(entries: readonly Entry[]): Promise<number> {

@@ -25,7 +25,13 @@ export type FlightState =
   /** Waiting for another instance's call. */
   | { is: 'queuing' }
   | { is: 'calling'; validity: CheckedEntry['validity'] }
-  | { is: 'streaming'; validity: CheckedEntry['validity']; headers: Record<string, string>; spool: Spool }
+  | {
+      is: 'streaming';
+      validity: CheckedEntry['validity'];
+      headers: Record<string, string>;
+      spool: Spool;
+      echoed: string[];
+    }
   | { is: 'answered'; entries: readonly CheckedEntry[]; tier: Tier }
   | ({ is: 'unanswered' } & NoAnswer);
 
@@ -114,7 +120,7 @@ export class Flight implements Disposable {
       this.#audience--;
       this.#someoneLeft ||= signal.aborted;
       this.heartbeat.wake();
-      if (signal.aborted || this.#leader.traits.stream) this.#nudges.wake();
+      if (signal.aborted || this.tend) this.#nudges.wake();
     };
     this.#audience++;
     this.heartbeat.wake();

@@ -1,3 +1,4 @@
+import { blank, echoing } from '../../apis/echo.ts';
 import type { Call } from '../../call.ts';
 import type { Config } from '../../config/config.ts';
 import type { Ending, Report } from '../../events.ts';
@@ -8,12 +9,14 @@ import { hitFrom, type Plan } from '../fill/plan.ts';
 import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
 import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
+import { sleep } from '../waiting.ts';
 import type { Flight, FlightState, Round } from './flight.ts';
 
 /** How long a request waits for the calls of others, in each round. */
 const PATIENCE_MS = { first: 45_000, second: 240_000, alone: 0 };
 /** A possible retry joins a stream only if that moves on within this time. */
 const SIGN_OF_LIFE_MS = 400;
+const CATCH_UP_MS = 20;
 
 interface Parts {
   host: Host;
@@ -60,6 +63,8 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   const { signal } = call.request;
   const next = round === 'first' ? 'second' : 'alone';
   const mayBeRetry = flight.mayBeRetriedBy(call, config.joinWindowMs);
+  // The spool may be behind the stream, and catches up now that it has a follower.
+  if (mayBeRetry && host.tee && flight.state.is === 'streaming') await sleep(host, CATCH_UP_MS);
   const seen = mayBeRetry && flight.state.is === 'streaming' ? flight.state.spool.progress : 0;
   const patience = mayBeRetry ? SIGN_OF_LIFE_MS * Number(call.traits.stream) : patienceOf(call, round, host.now());
   const deadline = host.now() + patience;
@@ -95,10 +100,16 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   return isWorthRetrying && !isLastTry ? 'second' : 'alone';
 }
 
-function followLive(report: Report, call: KeyedCall, { headers, spool }: FlightState & { is: 'streaming' }): Outcome {
+function followLive(
+  report: Report,
+  call: KeyedCall,
+  { headers, spool, echoed }: FlightState & { is: 'streaming' },
+): Outcome {
   const onEnd = (ending: Ending) => {
     if (ending === 'whole' && spool.cost) report({ type: 'saved', call, model: call.traits.model, cost: spool.cost });
     return ending;
   };
-  return { ...hit(call, { status: 200, headers, body: spool.open('follower') }, 'flight', 0), onEnd };
+  const echo = { ...blank(echoed), ...call.echo };
+  const body = Object.keys(echo).length > 0 ? echoing(spool.open('follower'), echo) : spool.open('follower');
+  return { ...hit(call, { status: 200, headers, body }, 'flight', 0), onEnd };
 }

@@ -32,9 +32,11 @@ const MAX_LAG_BYTES = MAX_CACHED_BYTES;
 const MAX_SILENCE_MS = 5 * 60_000;
 
 const KEEP_ALIVE_LINE = /^(:.*|event: ?(ping|keepalive)|data: ?\{\s*"type": ?"(ping|keepalive)".*)$/gm;
-/** Only a short chunk can be one, and most short events show at their first byte that they are not. */
+/** Only a short chunk can be one, and a longer `data:` line shows by its first byte that it is not. */
 const isKeepAlive = (chunk: Uint8Array) =>
-  chunk.length < 512 && chunk[0] !== 0x64 && !hasText(toText(chunk).replace(KEEP_ALIVE_LINE, ''));
+  chunk.length < 512 &&
+  (chunk[0] !== 0x64 || chunk.length < 80) &&
+  !hasText(toText(chunk).replace(KEEP_ALIVE_LINE, ''));
 
 /**
  * An answer as it arrives: append-only, with each reader at its own place. Chunks are copied into blocks, because a

@@ -1,10 +1,10 @@
 import { element, fill } from './dom.js';
-import { counted, forecast } from './wording.js';
+import { forecast, noAdvice } from './wording.js';
 
 /** @param {import('../../advisor/advise.ts').Advice} advice */
 export function showAdvice({ sampled, findings }) {
   if (findings.length > 0) return fill('findings', ...findings.map(toCard));
-  const nothing = `Nothing to suggest from ${counted(sampled, 'sampled miss', 'sampled misses')}.`;
+  const nothing = noAdvice(sampled);
   const what = 'When requests keep missing over a field or header that changes every time, it is named here.';
   fill('findings', element('p', 'quiet', `${nothing} ${what}`));
 }

@@ -2,7 +2,7 @@ import { callAdmin, forgetToken, hasToken, keepToken, messageOf, Refused, takeTo
 import { showAdvice } from './advice.js';
 import { showChart } from './chart.js';
 import { byId, fill } from './dom.js';
-import { showCauses, showHeadline, showHealth, showModels, showWelcome } from './panels.js';
+import { showCauses, showHeadline, showHealth, showModels, showNoAnswer, showWelcome } from './panels.js';
 import { setUpPurge } from './purge.js';
 
 const REFRESH_MS = 10_000;
@@ -51,8 +51,9 @@ async function refresh() {
     if (own === turn) await render(stats);
   } catch (error) {
     if (own !== turn) return;
-    if (error instanceof Refused) signOut(error.message);
-    else fill('notice', `${messageOf(error)} Trying again shortly.`);
+    if (error instanceof Refused) return signOut(error.message);
+    showNoAnswer();
+    fill('notice', `${messageOf(error)} Trying again shortly.`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { bar, byId, element, fill } from './dom.js';
 import { causes } from './reasons.js';
-import { atLeast, billedFor, compact, counted, duration, mean, percent, whole } from './wording.js';
+import { atLeast, billedFor, compact, counted, duration, errorList, mean, percent, whole } from './wording.js';
 
 /** @typedef {import('../../http/routes.ts').StatsReply} Stats */
 
@@ -14,7 +14,7 @@ export function showHeadline({ totals, latency }) {
   const withoutUsage = saved.withoutUsage > 0 ? ` ${counted(saved.withoutUsage, 'answer')} stated no usage.` : '';
   fill('money', atLeast(saved));
   fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}`);
-  fill('time', duration(saved.seconds));
+  fill('time', saved.usd === null && saved.answers === 0 ? 'unknown' : duration(saved.seconds));
   fill('time-note', `Mean hit ${mean(latency.hit)}, miss ${mean(latency.provider)}.`);
   fill('rate', percent(totals.hitRate));
   fill('rate-note', `${whole(hits)} of ${counted(hits + misses + partial, 'cacheable request')}.`);
@@ -75,6 +75,8 @@ export function showHealth({ store, counters, latency, totals }) {
     'Hits from memory': whole(memory),
     'Hits from the store': whole(fromStore),
     'Joined calls': whole(flight),
+    'Error replies': errorList(totals.errorsByStatus),
+    'Replies cut short': whole(totals.cut),
     Evictions: whole(counters.evictions),
     'Damaged entries': whole(counters.damagedEntries),
     Purges: `${whole(counters.purges)} done, ${whole(counters.purgeFailures)} failed`,
@@ -85,6 +87,12 @@ export function showHealth({ store, counters, latency, totals }) {
     element('div', '', element('dt', '', name), element('dd', '', value)),
   );
   fill('health', ...pairs);
+}
+
+export function showNoAnswer() {
+  byId('state').dataset.state = 'unknown';
+  fill('state', 'State unknown');
+  fill('health', element('div', '', element('dt', '', 'State'), element('dd', '', 'Unknown')));
 }
 
 export async function showWelcome() {

@@ -1,6 +1,6 @@
 import { callAdmin, messageOf } from './admin.js';
 import { byId, element, fill } from './dom.js';
-import { counted } from './wording.js';
+import { purgeResult } from './wording.js';
 
 /** @param {() => void} onPurged */
 export function setUpPurge(onPurged) {
@@ -22,7 +22,7 @@ export function setUpPurge(onPurged) {
     event.preventDefault();
     const label = kind.selectedOptions[0]?.text.toLowerCase();
     if (kind.value === 'all') fill('confirm-what', 'Every cached answer');
-    else fill('confirm-what', `Every cached answer with the ${label} `, element('code', '', names().join(', ')));
+    else fill('confirm-what', `Every cached answer with the ${label} `, element('code', '', names().join(' or ')));
     dialog.showModal();
   });
 
@@ -31,9 +31,9 @@ export function setUpPurge(onPurged) {
     dialog.close();
     say('Purging…', 'quiet');
     try {
-      const { applied } = await callAdmin('purge', kind.value === 'all' ? { all: true } : { [kind.value]: names() });
-      say(`Purged ${counted(applied, 'target')}.`, 'good');
-      name.value = '';
+      const reply = await callAdmin('purge', kind.value === 'all' ? { all: true } : { [kind.value]: names() });
+      say(purgeResult(reply).join(' '), reply.unknown ? 'bad' : 'good');
+      if (!reply.unknown) name.value = '';
       onPurged();
     } catch (error) {
       say(messageOf(error), 'bad');

@@ -14,6 +14,7 @@ export const BYPASS_REASONS = {
   grounded: 'The provider forbids caching searched answers',
   'buffers-full': 'Too many large bodies were open at once',
   'purge-pending': 'A purge had not reached the store yet',
+  'own-id': 'The caller deletes responses, so it gets ids of its own',
   refused: 'Reprise refused the request',
 };
 
@@ -31,8 +32,12 @@ const NOT_STORED_REASONS = {
   refusal: 'The model or a filter refused',
   'unknown-finish': 'The answer ended for an unknown reason',
   'cut-json': 'JSON was cut at the token limit',
+  'invalid-json': 'JSON output or the arguments of a call did not parse',
+  'hosted-tool': 'The provider ran a tool',
+  purged: 'A purge overtook the answer',
+  'write-failed': 'The store did not take the answer',
   'tool-calls': 'Tool calls are set not to be cached',
-  private: 'The service marked the answer private',
+  private: 'The reply was marked private, or varies by a header outside the key',
   'too-large': 'The answer is too large to keep',
   'buffers-full': 'Other answers had filled the buffers',
   superseded: 'An identical call answered first',

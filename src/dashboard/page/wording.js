@@ -55,3 +55,31 @@ export function forecast({ saving, hitRate }) {
  * @param {Pick<import('../../stats/totals.ts').Traffic, 'billed' | 'bypasses'>} traffic
  */
 export const billedFor = ({ billed, bypasses }) => (billed.answers === 0 && bypasses > 0 ? UNKNOWN : atLeast(billed));
+
+/** @param {number | null} sampled */
+export const noAdvice = (sampled) =>
+  sampled === null
+    ? 'The sampled misses cannot be read while the store is failing.'
+    : `Nothing to suggest from ${counted(sampled, 'sampled miss', 'sampled misses')}.`;
+
+/** @param {Record<string, number>} byStatus */
+export const errorList = (byStatus) =>
+  Object.entries(byStatus)
+    .map(([status, count]) => `${whole(count)} × ${status}`)
+    .join(', ') || 'none';
+
+/** A sentence for what was purged, and one for each name that nothing is known to have. @param {import('../../http/purge.ts').PurgeReply} reply */
+export function purgeResult({ applied, unknown = [] }) {
+  const known = applied - unknown.length;
+  const reach = known > 1 ? ': every answer that matches any one of them' : '';
+  const doubts = unknown.slice(0, 10).map(({ kind, name, near }) => {
+    const meant = near.length > 0 ? ` Did you mean ${near.map((other) => `"${other}"`).join(' or ')}?` : '';
+    return `The ${kind} "${name}" is not known, so probably no answer was purged by it.${meant}`;
+  });
+  const more = unknown.length > doubts.length ? [`${whole(unknown.length - doubts.length)} more are not known.`] : [];
+  return [
+    ...(known > 0 || unknown.length === 0 ? [`Purged ${counted(known, 'target')}${reach}.`] : []),
+    ...doubts,
+    ...more,
+  ];
+}

@@ -9,10 +9,10 @@ const usageOf = ({ inputTokens, outputTokens }) => ({
   total_tokens: inputTokens + outputTokens,
 });
 
-export function chat({ model, messages = [], tools, stream, stream_options, n = 1 }) {
+export function chat({ model, messages = [], tools, stream, stream_options, n = 1, response_format }) {
   const offered = tools?.map((tool) => tool.function);
   const results = messages.filter(({ role }) => role === 'tool').length;
-  const turns = Array.from({ length: n }, () => takeTurn(messages, offered, results));
+  const turns = Array.from({ length: n }, () => takeTurn(messages, offered, results, Boolean(response_format)));
   const head = { id: `chatcmpl-${turns[0].id}`, created: now(), model };
   const usage = usageOf(turns[0]);
   const choices = turns.map(({ id, text, tool }, index) => {
@@ -45,7 +45,8 @@ export function completion({ model, prompt, stream }) {
 }
 
 /** Like the real one, it echoes `user` and `metadata`. */
-export function response({ model, input, tools, stream, user = null, metadata = {} }) {
+export function response({ model, input, tools, stream, ...caller }) {
+  const { user = null, metadata = {}, safety_identifier = null, prompt_cache_key = null } = caller;
   const results = [input].flat().filter((item) => item?.type === 'function_call_output').length;
   const offered = tools?.filter(({ type }) => type === 'function');
   const { id, text, words, tool, inputTokens, outputTokens } = takeTurn(input, offered, results);
@@ -55,7 +56,17 @@ export function response({ model, input, tools, stream, user = null, metadata = 
     ? { id: `fc_${id}`, type: 'function_call', status: 'completed', ...call }
     : { id: `msg_${id}`, type: 'message', status: 'completed', role: 'assistant', content: [part] };
   const usage = { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: inputTokens + outputTokens };
-  const head = { id: `resp_${id}`, object: 'response', created_at: now(), model, error: null, user, metadata };
+  const head = {
+    id: `resp_${id}`,
+    object: 'response',
+    created_at: now(),
+    model,
+    error: null,
+    user,
+    metadata,
+    safety_identifier,
+    prompt_cache_key,
+  };
   const whole = { ...head, status: 'completed', incomplete_details: null, output: [item], usage };
   if (!stream) return jsonReply(whole);
 

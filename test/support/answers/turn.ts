@@ -16,10 +16,11 @@ export const tokensIn = (input) => Math.ceil(typeof input === 'string' ? input.l
  * turn, then answers in words. Ids and words differ on every call, and the words end with the last message, so
  * both an answer to another prompt and a repeated answer show.
  */
-export function takeTurn(messages, tools = [], toolResults = 0) {
+export function takeTurn(messages, tools = [], toolResults = 0, asJson = false) {
   const id = randomUUID().replaceAll('-', '');
   const prompt = textOf([messages].flat().at(-1)).slice(-ECHO_LIMIT);
-  const text = `Answer ${id.slice(0, 8)} to: ${prompt}`;
+  const answer = `Answer ${id.slice(0, 8)} to: ${prompt}`;
+  const text = asJson ? JSON.stringify({ answer }) : answer;
   const offered = tools[toolResults];
   const parameters = Object.keys((offered?.parameters ?? offered?.input_schema)?.properties ?? {});
   return {

@@ -51,6 +51,9 @@ const COMMAS = Uint8Array.from(
 
 const isPadded = (packed: Uint8Array) => ((packed.at(-1) ?? 0) & 15) === COMMA;
 
+export const hasNonZero = (packed: Uint8Array) =>
+  packed.some((byte) => [byte >> 4, byte & 15].some((code) => code > 0 && code < 10));
+
 /** How many numbers the list has. */
 export function countPacked(packed: Uint8Array): number {
   let commas = 0;

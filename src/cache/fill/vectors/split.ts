@@ -1,12 +1,20 @@
 import type { Input } from '../../../apis/api.ts';
-import type { Bytes } from '../../../bytes.ts';
+import { isVector } from '../../../apis/reading.ts';
+import { type Bytes, toText } from '../../../bytes.ts';
 import { type JsonObject, object, objects } from '../../../json.ts';
 import type { VectorHeader } from '../../../store/entry.ts';
+import { hasNonZero } from './packing.ts';
 import type { Vector } from './scanner.ts';
 
 export interface Part {
   vector: VectorHeader;
   body: Bytes;
+}
+
+/** Which input each item is for. Its place says so only if no item has an `index`. Google leaves out a 0. */
+export function indicesOf(items: JsonObject[]): unknown[] {
+  const isIndexed = items.some(({ index }) => index !== undefined);
+  return items.map(({ index = 0 }, place) => (isIndexed ? index : place));
 }
 
 /** One part per input, in the order of `inputs`. Undefined unless the reply has exactly one vector for each. */
@@ -16,11 +24,13 @@ export function split(outline: JsonObject, vectors: Vector[], inputs: Input[]): 
   const model = typeof outline.model === 'string' ? outline.model : undefined;
   const shares = shareOut(object(outline.usage), inputs);
   const parts: Part[] = [];
-  for (const [place, { index = 0, embedding, object: _kind, ...extra }] of items.entries()) {
-    // The provider's `index` says which input this is. Its place in the list does not. Google leaves out a 0.
+  const indices = indicesOf(items);
+  for (const [place, { index: _given, embedding, object: _kind, ...extra }] of items.entries()) {
+    const index = indices[place];
     const isNew = typeof index === 'number' && index in inputs && !parts[index];
     if (!isNew || embedding !== place) return undefined;
     const { packed, size, bytes } = vectors[place] as Vector;
+    if (!(packed ? hasNonZero(bytes) : isVector(toText(bytes)))) return undefined;
     const more = JSON.stringify(extra).slice(1, -1) || undefined;
     parts[index] = { vector: { packed, size, model, usage: shares[index], extra: more }, body: bytes };
   }

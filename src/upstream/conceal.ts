@@ -1,0 +1,43 @@
+import { concat, toBytes } from '../bytes.ts';
+import type { ByteReader } from '../streams.ts';
+
+const STAR = 0x2a;
+
+/** A reply's headers, with stars in place of a secret. */
+export function concealIn(headers: Headers, spellings: readonly string[]): void {
+  for (const [name, value] of [...headers]) {
+    const concealed = spellings.reduce(
+      (text, spelling) => text.replaceAll(spelling, '*'.repeat(spelling.length)),
+      value,
+    );
+    if (concealed !== value) headers.set(name, concealed);
+  }
+}
+
+/** The same for its body, which keeps its length. Only an end of a chunk that may begin the secret is held back. */
+export function concealing(source: ByteReader, spellings: readonly string[]): ByteReader {
+  const secrets = spellings.map(toBytes);
+  let held: Uint8Array = new Uint8Array();
+  async function read() {
+    for (;;) {
+      const { value } = await source.read();
+      const bytes = value && held.length > 0 ? concat([held, value]) : (value ?? held);
+      const end = value ? Math.min(...secrets.map((secret) => strikeOut(bytes, secret))) : bytes.length;
+      held = bytes.subarray(end);
+      if (end > 0 || !value) return { value: end > 0 ? bytes.subarray(0, end) : undefined };
+    }
+  }
+  return { read, cancel: () => source.cancel() };
+}
+
+/** Overwrites each whole occurrence. Returns where one begins that the end cuts short, or else the length. */
+function strikeOut(bytes: Uint8Array, secret: Uint8Array): number {
+  const first = secret[0] as number;
+  for (let at = bytes.indexOf(first); at >= 0; at = bytes.indexOf(first, at + 1)) {
+    let same = 1;
+    while (same < secret.length && bytes[at + same] === secret[same]) same++;
+    if (same === secret.length) bytes.fill(STAR, at, at + same);
+    else if (at + same === bytes.length) return at;
+  }
+  return bytes.length;
+}

@@ -1,0 +1,95 @@
+// No figure or message claims what did not happen.
+import { expect, test } from 'vitest';
+import { purgeResult } from '../../src/dashboard/page/wording.js';
+import { completion } from '../races/upstream.ts';
+import { newWorld } from './observed.ts';
+
+async function tenHits(path, model, reply) {
+  const world = newWorld();
+  const instance = world.start();
+  world.upstream.respond = (call) => call.reply(reply);
+  for (let count = 0; count < 11; count++) await instance.send(path, { model, messages: [] });
+  const { saved, billed } = (await instance.stats()).totals;
+  return [saved.usd, billed.usd].map((usd) => Number(usd.toFixed(6)));
+}
+
+test.each([
+  ['written for five minutes', { input_tokens: 0, cache_creation_input_tokens: 100_000 }, [0.33, 0.378]],
+  [
+    'written for an hour',
+    { input_tokens: 0, cache_creation_input_tokens: 100_000, cache_creation: { ephemeral_1h_input_tokens: 100_000 } },
+    [0.33, 0.603],
+  ],
+  ['not marked', { input_tokens: 100_000 }, [3.03, 0.303]],
+])('ten repeats of an Anthropic prompt that was %s', async (_name, usage, usd) => {
+  const reply = { content: [{ text: 'x' }], stop_reason: 'end_turn', usage: { ...usage, output_tokens: 200 } };
+  expect(await tenHits('/anthropic/v1/messages', 'claude-sonnet-4-5', reply)).toEqual(usd);
+});
+
+test.each([
+  ['gpt-4o', { prompt_tokens: 1000 }, [0.025, 0.0025]],
+  ['gpt-4o', { prompt_tokens: 10_000 }, [0.125, 0.025]],
+  ['gpt-5.6', { prompt_tokens: 10_000, prompt_tokens_details: { cache_write_tokens: 10_000 } }, [0.04, 0.05]],
+])('ten repeats on %s with %j', async (model, usage, usd) => {
+  expect(await tenHits('/openai/v1/chat/completions', model, { ...completion('x'), usage })).toEqual(usd);
+});
+
+test('errors are counted by status, and are never hits', async () => {
+  const world = newWorld();
+  const instance = world.start();
+  world.upstream.respond = (call) => call.reply({ error: {} }, Number(call.json.model));
+  for (const model of [...Array(10).fill('404'), '429', '503']) await instance.chat('a', { model });
+  const errorsByStatus = { 404: 10, 429: 1, 503: 1 };
+  expect((await instance.stats()).totals).toMatchObject({
+    requests: 12,
+    hitRate: 0,
+    stored: 0,
+    errors: 12,
+    errorsByStatus,
+  });
+  expect(await instance.metrics()).toMatch(/^reprise_errors_total\{.*status="404"\} 10$/m);
+});
+
+test('an answer that the store did not take is not counted as stored', async () => {
+  const world = newWorld();
+  world.store.write = () => Promise.reject(new Error('OOM'));
+  const instance = world.start();
+  await instance.chat('a');
+  expect((await instance.stats()).totals).toMatchObject({ stored: 0, notStoredReasons: { 'write-failed': 1 } });
+});
+
+test('an instance that cannot read the store knows neither the sums nor the samples', async () => {
+  const instance = newWorld().start();
+  instance.link.state = 'cut';
+  expect(await instance.stats()).toMatchObject({ totals: { saved: { usd: null } }, advisor: { sampled: null } });
+});
+
+test('a purge says which names are not known, offers near ones, and knows the model in the reply', async () => {
+  const world = newWorld();
+  const instance = world.start();
+  world.upstream.respond = (call) => call.reply({ ...completion('x'), model: 'gpt-4o-2024-08-06' });
+  const ask = () =>
+    instance.chat('a', { model: 'gpt-4o' }, { 'x-cache-tags': 'pricing', 'x-cache-namespace': 'tenant 1' });
+  const purge = async (body) => JSON.parse((await instance.admin('/_admin/purge', body)).text);
+  const { key } = await ask();
+
+  const mistyped = await purge({ models: ['gpt4o'], tags: ['Pricing'], namespaces: ['other'], keys: ['0'.repeat(64)] });
+  expect(mistyped.unknown.map(({ kind, near }) => [kind, near])).toEqual([
+    ['key', []],
+    ['model', ['gpt-4o']],
+    ['tag', ['pricing']],
+    ['namespace', []],
+  ]);
+  expect(purgeResult(mistyped).join(' ')).toMatch(/^The key.*Did you mean "gpt-4o"/);
+  expect((await ask()).cache).toBe('HIT');
+
+  for (const body of [
+    { models: ['GPT-4o-2024-08-06'] },
+    { tags: ['pricing'] },
+    { namespaces: ['tenant 1'] },
+    { keys: [key] },
+  ]) {
+    expect(await purge(body)).toEqual({ requested: 1, applied: 1 });
+    expect((await ask()).cache).toBe('MISS');
+  }
+});
