@@ -41,7 +41,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     advisor.sampler.report(event);
     alsoReport?.(event);
   };
-  const guard = new Guard(host, config.storeTimeoutMs, report);
+  const guard = new Guard(host, store, config.storeTimeoutMs, report);
   const mirror = new Mirror();
   const base = { config, host, report, store, ledger, guard, mirror, loadPrices };
   const counters = new Counters(base);
@@ -66,7 +66,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     statistics: new Statistics({ ...base, counters }),
     newOwner: ownerTokens(),
   });
-  return { fetch, report, mirror, lookup, counters };
+  return { fetch, report, mirror, lookup, counters, purges };
 }
 
 export type App = ReturnType<typeof createApp>;

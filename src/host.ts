@@ -1,9 +1,16 @@
+import type { Bytes } from './bytes.ts';
 import type { ByteReader, ByteStream } from './streams.ts';
 
 export type Checksum = (data: string | Uint8Array, seed?: number) => number;
 
 /** The most that one read of a `tee` takes. */
 export const GATHERED_BYTES = 16 * 1024;
+
+/** Neither method rejects. */
+export interface Debts {
+  note(id: string, targets: readonly string[]): Promise<void>;
+  settle(id: string): Promise<void>;
+}
 
 /** Everything the core needs from a runtime. */
 export interface Host {
@@ -12,6 +19,8 @@ export interface Host {
   /** Tells inputs apart within this instance, if the host has a quicker way than `sha256`. Both read `bytes` at once. */
   fingerprint?(bytes: Uint8Array): string | Promise<string>;
   crc32: Checksum;
+  deflate(bytes: Bytes): Bytes;
+  inflate(bytes: Bytes): Bytes;
   fetch(url: string, init: RequestInit): Promise<Response>;
   /** The content codings that `fetch` undoes by itself. */
   decodes: readonly string[];
@@ -42,6 +51,8 @@ export interface Host {
   waitUntil(work: Promise<unknown>): void;
   /** Resolves once sibling processes, which users see as the same instance, have heard of a purge. */
   announcePurge?(): Promise<void>;
+  /** Where the purges that writes have made necessary are noted, to outlast this instance. */
+  debts?: Debts;
   /** Told of memory that is now garbage, for a runtime whose collector would let too much of it lie. */
   released?(bytes: number): void;
   log(line: string): void;

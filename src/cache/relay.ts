@@ -62,6 +62,7 @@ export function writeThrough(host: Host, purges: Purges, call: Call, route: Rout
 
 async function write(host: Host, purges: Purges, call: Call, route: Route): Promise<Outcome> {
   const targets = route.purges.map(target.tag);
+  const debt = await purges.beforeWrite(targets);
   try {
     const reply = await sendOn(host, call, 'write', unreadBody(call));
     let body: Body = reply.body;
@@ -71,10 +72,11 @@ async function write(host: Host, purges: Purges, call: Call, route: Route): Prom
       refused = body instanceof Uint8Array && reportsSuccess(route.success, body) === false;
     }
     // A 202 promises the change for later. A 5xx may come from a gateway that gave up while the write ran on.
-    if (!refused) await purges.afterWrite(targets, reply.status >= 400 || reply.status === 202 ? 'unknown' : 'done');
+    const isUnknown = reply.status >= 400 || reply.status === 202;
+    await purges.afterWrite(targets, refused ? 'refused' : isUnknown ? 'unknown' : 'done', debt);
     return bypassed(call, 'write', reply, body);
   } catch (error) {
-    if (!call.directives.onlyIfCached) await purges.afterWrite(targets, 'unknown');
+    await purges.afterWrite(targets, call.directives.onlyIfCached ? 'refused' : 'unknown', debt);
     throw error instanceof Fault ? error : unreachable(call, error);
   }
 }

@@ -35,7 +35,7 @@ export function ensureAdminToken(folder: string): string {
     writeFileSync(adminTokenFile(folder), `${token}\n`, { mode: 0o600 });
     // The folder may be one that the user made, inside a repository.
     const ignore = join(folder, '.gitignore');
-    if (!existsSync(ignore)) writeFileSync(ignore, '.gitignore\nadmin-token\nreprise.sqlite*\n');
+    if (!existsSync(ignore)) writeFileSync(ignore, '.gitignore\nadmin-token\nreprise.sqlite*\nreprise.owed\n');
     return token;
   } catch (error) {
     throw unwritable(folder, error);

@@ -1,7 +1,7 @@
 import { createCipheriv, randomBytes } from 'node:crypto';
-import { crc32 } from 'node:zlib';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
+import { zlib } from '../zlib.ts';
 import { bunNetwork } from './network.ts';
 import { nextTurn } from './turns.ts';
 
@@ -40,7 +40,7 @@ export function bunHost(log: Host['log']): BunHost {
   return {
     sha256: (data) => Bun.SHA256.hash(data, 'hex'),
     fingerprint,
-    crc32,
+    ...zlib,
     ...bunNetwork,
     now: Date.now,
     after(ms, action) {

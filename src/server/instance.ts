@@ -3,6 +3,7 @@ import type { Config } from '../config/config.ts';
 import type { Host } from '../host.ts';
 import { isLoopback } from '../http/access.ts';
 import { Prices } from '../stats/prices.ts';
+import { debtsIn, leftDebts } from './debts.ts';
 import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
 import { openStore } from './open-store.ts';
@@ -37,9 +38,10 @@ function loadPrices(): Promise<Prices> {
 
 /** One process's cache, listening. */
 export async function startInstance(config: Config, options: InstanceOptions): Promise<Instance> {
-  const { store, ledger, subscribe, close } = await openStore(config, options.data);
+  const { store, ledger, subscribe, close } = await openStore(config, options.data, options.shared ?? false);
   const host = bunHost(notice);
   host.gathersWrites = config.store.kind !== 'upstash';
+  host.debts = debtsIn(options.data, notice);
   const isLocal = isLoopback(options.host);
   const alsoReport = requestLog(options.log);
   const app = createApp(config, host, {
@@ -51,6 +53,7 @@ export async function startInstance(config: Config, options: InstanceOptions): P
     alsoReport,
   });
   const { mirror, lookup, counters, report } = app;
+  for (const { id, targets } of leftDebts(options.data)) app.purges.adopt(id, targets);
   subscribe?.({
     purged(generation) {
       if (generation === mirror.position.generation) return;

@@ -6,6 +6,13 @@ const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?]|$)/;
 /** Bun would send even loopback calls through `HTTP_PROXY`, which cannot reach them and would see their tokens. */
 export const proxyFor = (url: string) => (LOOPBACK.test(url) ? false : undefined);
 
+/** The same, for a library that calls `fetch` by itself. */
+export function exemptLoopbackFromProxy(url: string): void {
+  if (!LOOPBACK.test(url)) return;
+  const hosts = [process.env.no_proxy ?? process.env.NO_PROXY, new URL(url).hostname].filter(Boolean).join();
+  Object.assign(process.env, { no_proxy: hosts, NO_PROXY: hosts });
+}
+
 /** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */
 const MAX_SILENCE_MS = 60 * 60_000;
 

@@ -23,7 +23,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (settings === undefined && existsSync('reprise.toml'))
     notice('reprise.toml is not in use. Pass --config reprise.toml.');
   const hasOwnToken = config.adminToken !== undefined;
-  if (config.store.kind === 'sqlite') prepareSqlite(options.data, notice);
+  if (config.store.kind === 'sqlite') await prepareSqlite(options.data, config.sqliteMaxBytes, notice);
   config.adminToken ??= ensureAdminToken(options.data);
 
   // Workers get the settings as they are now, so that a replacement does not read a file that has since changed.

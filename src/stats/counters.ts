@@ -5,6 +5,7 @@ import type { CacheEvent } from '../events.ts';
 import type { Host } from '../host.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Ledger } from '../store/ledger.ts';
+import type { Store } from '../store/store.ts';
 import { target } from '../targets.ts';
 import { toDeltas } from './deltas.ts';
 import { FlushTimer } from './flush-timer.ts';
@@ -22,6 +23,7 @@ interface Parts {
   config: Config;
   host: Host;
   guard: Guard;
+  store: Pick<Store, 'isMetered'>;
   ledger: Ledger;
   loadPrices(): Promise<Prices>;
 }
@@ -44,7 +46,7 @@ export class Counters {
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#timer = new FlushTimer(parts.host, () => this.flush('read'));
+    this.#timer = new FlushTimer(parts.host, parts.store.isMetered ?? false, () => this.flush('upkeep'));
   }
 
   report(event: CacheEvent): void {
@@ -103,10 +105,8 @@ export class Counters {
   /**
    * Sends what has been counted, and resolves to whether the ledger has it all. Flushes may overlap: they then send
    * the same batch, and none waits on a promise of another request, which workerd may never settle.
-   *
-   * @param purpose never `write`: a few counters fitting into a full store does not show that entries will.
    */
-  async flush(purpose: 'read' | 'insist'): Promise<boolean> {
+  async flush(purpose: 'upkeep' | 'insist'): Promise<boolean> {
     await this.#settle();
     // At most the batch that was unconfirmed, and then the one that waited behind it.
     for (let sent = 0; sent < 2; sent++) {

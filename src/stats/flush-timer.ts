@@ -1,8 +1,10 @@
 import type { Host } from '../host.ts';
 
 export const FLUSH_AFTER_MS = 3000;
-/** Cloudflare allows a request 30 s of background work, which this many attempts fit into. */
-const AWAITED_ATTEMPTS = 6;
+/** Where each flush is billed, steady traffic doubles the wait up to this. */
+const METERED_AFTER_MS = 20_000;
+/** Cloudflare allows a request 30 s of background work. */
+const AWAITED_MS = 24_000;
 
 /** Runs a flush shortly after the first new count, and again while it fails. With nothing to send it holds no timer. */
 export class FlushTimer {
@@ -10,24 +12,33 @@ export class FlushTimer {
   readonly #flush: () => Promise<boolean>;
   /** A time and not a flag, because workerd drops a timer along with the request that set it. */
   #setAt = Number.NEGATIVE_INFINITY;
+  readonly #longestMs: number;
+  #delayMs = FLUSH_AFTER_MS;
+  #flushedAt = Number.NEGATIVE_INFINITY;
   #cancel?: () => void;
   #isStopped = false;
 
   /** @param flush resolves to whether all was sent. It must not reject. */
-  constructor(host: Host, flush: () => Promise<boolean>) {
+  constructor(host: Host, isMetered: boolean, flush: () => Promise<boolean>) {
     this.#host = host;
     this.#flush = flush;
+    this.#longestMs = isMetered ? METERED_AFTER_MS : FLUSH_AFTER_MS;
   }
 
-  set(attempt = 1): void {
+  /** @param waitedMs by the attempts that have failed. */
+  set(waitedMs = 0): void {
     const now = this.#host.now();
-    if (Math.abs(now - this.#setAt) < 2 * FLUSH_AFTER_MS || this.#isStopped) return;
+    if (Math.abs(now - this.#setAt) < this.#delayMs + FLUSH_AFTER_MS || this.#isStopped) return;
     this.#setAt = now;
+    const isSteady = waitedMs === 0 && now - this.#flushedAt < this.#delayMs;
+    this.#delayMs = isSteady ? Math.min(2 * this.#delayMs, this.#longestMs) : FLUSH_AFTER_MS;
+    const totalMs = waitedMs + this.#delayMs;
     const done = this.#wait().then(async (isDue) => {
       this.#setAt = Number.NEGATIVE_INFINITY;
-      if (isDue && !(await this.#flush())) this.set(attempt + 1);
+      this.#flushedAt = this.#host.now();
+      if (isDue && !(await this.#flush())) this.set(totalMs);
     });
-    if (attempt <= AWAITED_ATTEMPTS) this.#host.waitUntil(done);
+    if (totalMs <= AWAITED_MS) this.#host.waitUntil(done);
   }
 
   stop(): void {
@@ -37,7 +48,7 @@ export class FlushTimer {
 
   #wait(): Promise<boolean> {
     return new Promise((resolve) => {
-      const cancel = this.#host.after(FLUSH_AFTER_MS, () => resolve(true));
+      const cancel = this.#host.after(this.#delayMs, () => resolve(true));
       this.#cancel = () => {
         cancel();
         resolve(false);

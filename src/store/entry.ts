@@ -1,6 +1,6 @@
 import type { Cost } from '../apis/api.ts';
 import { type Bytes, concat, toBytes, toText } from '../bytes.ts';
-import type { Checksum } from '../host.ts';
+import type { Checksum, Host } from '../host.ts';
 import { fromTextForm, isNewerFormat, NEWLINE, readStamp, type Stamp, stampLine } from './stamp.ts';
 
 export interface EntryHeader {
@@ -33,28 +33,37 @@ export interface Entry {
   body: Bytes;
 }
 
+type Codec = Pick<Host, 'crc32' | 'deflate' | 'inflate'>;
+
+/** A stream is mostly repeated framing. A shorter one takes no longer to fetch than to pack. */
+const DEFLATED_FROM_BYTES = 32 * 1024;
+const STREAM = /event-?stream|ndjson/i;
+
 /** The stamp line, then `<CRC-32 in 8 hex digits> <header as JSON>\n`, then the body. The CRC covers all the rest. */
-export function encodeEntry({ stamp, header, body }: Entry, crc32: Checksum): Bytes {
-  const line = stampLine('b', stamp);
+export function encodeEntry({ stamp, header, body }: Entry, { crc32, deflate }: Codec): Bytes {
+  const isDeflated = body.length >= DEFLATED_FROM_BYTES && STREAM.test(header.headers?.['content-type'] ?? '');
+  const stored = isDeflated ? deflate(body) : body;
+  const line = stampLine('b', stamp, isDeflated ? 2 : 1);
   const json = JSON.stringify(header);
-  return concat([toBytes(`${line}${checksum(line, json, body, crc32)} ${json}\n`), body]);
+  return concat([toBytes(`${line}${checksum(line, json, stored, crc32)} ${json}\n`), stored]);
 }
 
-export function decodeEntry(key: string, value: Bytes, crc32: Checksum): Entry | 'damaged' | 'newer' {
+export function decodeEntry(key: string, value: Bytes, { crc32, inflate }: Codec): Entry | 'damaged' | 'newer' {
   const first = readStamp(value);
   if (!first) return isNewerFormat(value) ? 'newer' : 'damaged';
-  const { form, stamp, rest } = first;
-  const bytes = form === 't' ? fromTextForm(value, stamp, rest) : value;
+  const { format, form, stamp, rest } = first;
+  const bytes = form === 't' ? fromTextForm(value, first) : value;
   const end = bytes?.indexOf(NEWLINE, rest) ?? -1;
   if (!bytes || end < 0 || form === 'l') return 'damaged';
 
   const second = toText(bytes.subarray(rest, end));
   const json = second.slice(9);
-  // A copy: `value` may be a view of a whole batch, which the memory tier must not keep alive.
-  const body = new Uint8Array(bytes.subarray(end + 1));
-  if (!second.startsWith(`${checksum(stampLine('b', stamp), json, body, crc32)} `)) return 'damaged';
+  const stored = bytes.subarray(end + 1);
+  if (!second.startsWith(`${checksum(stampLine('b', stamp, format), json, stored, crc32)} `)) return 'damaged';
   const header: EntryHeader = JSON.parse(json);
-  return header.key === key ? { stamp, header, body } : 'damaged';
+  if (header.key !== key) return 'damaged';
+  // A copy: `value` may be a view of a whole batch, which the memory tier must not keep alive.
+  return { stamp, header, body: new Uint8Array(format === 2 ? inflate(stored) : stored) };
 }
 
 function checksum(line: string, json: string, body: Bytes, crc32: Checksum): string {

@@ -1,5 +1,6 @@
 import type { Report } from '../events.ts';
 import type { Host } from '../host.ts';
+import { MAX_CALL_MS, type Store } from './store.ts';
 import { troubleOf } from './trouble.ts';
 
 export type Attempt<T> = { ok: true; value: T } | { ok: false; reason: string };
@@ -10,8 +11,14 @@ export interface StoreHealth {
   reason?: string;
 }
 
-/** `write` is skipped while the store is full. `insist` is for what an operator waits on: no breaker stops it. */
-type Purpose = 'read' | 'write' | 'insist';
+/**
+ * `write` is skipped while the store refuses writes. `upkeep` is a write too small to show that entries would fit.
+ * `insist` is for what an operator waits on: no breaker stops it.
+ */
+type Purpose = 'read' | 'write' | 'upkeep' | 'insist';
+
+/** A store that is nearly full takes some writes and refuses others. It is called well only after a while without. */
+const STEADY_MS = 10_000;
 
 /** Every store call goes through here, to get a deadline and a breaker. It never throws. */
 export class Guard {
@@ -21,10 +28,13 @@ export class Guard {
   readonly #all = new Breaker();
   /** A full store refuses writes but still has answers to give. */
   readonly #writes = new Breaker();
+  readonly #store: Pick<Store, 'movedAt'>;
   #wasWell = true;
+  #refusedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(host: Host, timeoutMs: number, report: Report) {
+  constructor(host: Host, store: Pick<Store, 'movedAt'>, timeoutMs: number, report: Report) {
     this.#host = host;
+    this.#store = store;
     this.timeoutMs = timeoutMs;
     this.#report = report;
   }
@@ -39,7 +49,7 @@ export class Guard {
   async run<T>(purpose: Purpose, operation: () => Promise<T>, extraMs = 0): Promise<Attempt<T>> {
     const startedAt = this.#host.now();
     const allowed =
-      purpose === 'insist' || (this.#all.allows(startedAt) && (purpose === 'read' || this.#writes.allows(startedAt)));
+      purpose === 'insist' || (this.#all.allows(startedAt) && (purpose !== 'write' || this.#writes.allows(startedAt)));
     if (!allowed) return { ok: false, reason: this.health.reason ?? 'unreachable' };
 
     let attempt: Attempt<T>;
@@ -48,31 +58,41 @@ export class Guard {
       this.#all.succeeded();
       if (purpose === 'write') this.#writes.succeeded();
     } catch (error) {
-      const { affects, reason } = troubleOf(error);
+      const { affects, reason } = troubleOf(error, purpose !== 'read');
       attempt = { ok: false, reason };
       if (affects === 'all') this.#all.failed(reason, this.#host.now());
-      if (affects === 'writes') this.#writes.failed(reason, this.#host.now());
+      if (affects === 'writes') {
+        this.#refusedAt = this.#host.now();
+        this.#writes.failed(reason, this.#refusedAt);
+      }
     }
     this.#report({ type: 'store-call', ms: this.#host.now() - startedAt, failed: !attempt.ok });
     this.#logChange();
     return attempt;
   }
 
+  /** The deadline is for a store that makes no progress, on this call or on those that it may be queued behind. */
   #within<T>(ms: number, operation: () => Promise<T>): Promise<T> {
+    const host = this.#host;
+    const startedAt = host.now();
     return new Promise((resolve, reject) => {
       const work = operation();
-      const cancel = this.#host.after(ms, () => reject(new Error('deadline')));
-      work.then(resolve, reject).then(cancel);
+      const expire = () => {
+        const left = (this.#store.movedAt?.(startedAt + ms) ?? 0) + this.timeoutMs - host.now();
+        if (left <= 0 || host.now() - startedAt >= MAX_CALL_MS) reject(new Error('deadline'));
+        else cancel = host.after(left, expire);
+      };
+      let cancel = host.after(ms, expire);
+      work.then(resolve, reject).then(() => cancel());
     });
   }
 
   #logChange(): void {
     const reason = this.#all.reason ?? this.#writes.reason;
-    if (this.#wasWell === !reason) return;
+    if (this.#wasWell === !reason || (!reason && this.#host.now() - this.#refusedAt < STEADY_MS)) return;
     this.#wasWell = !reason;
-    this.#host.log(
-      reason ? `The store is unwell (${reason}). Requests go to the provider.` : 'The store is well again.',
-    );
+    const effect = this.#all.reason ? 'Requests go to the provider.' : 'What it holds is still served.';
+    this.#host.log(reason ? `The store is unwell (${reason}). ${effect}` : 'The store is well again.');
   }
 }
 

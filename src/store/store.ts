@@ -28,6 +28,13 @@ export type Slot =
   /** Not purged. Whether it is whole, fresh and in a format we know is for the reader to judge. */
   { state: 'value'; value: Bytes } | { state: 'absent' } | { state: 'leased' } | { state: 'busy'; owner: string };
 
+export interface ReadHints {
+  /** Many keys for one request, which must not hold up others. */
+  isBulk?: boolean;
+  /** Keys that were served from memory, and that the store would otherwise take for unused. */
+  used?: readonly string[];
+}
+
 export interface Write {
   key: string;
   value: Bytes;
@@ -41,14 +48,20 @@ export interface Sweep {
 }
 
 /**
- * The contract of every store. Each method is atomic and, but for `sweep`, one round trip.
+ * The contract of every store. Each method is atomic for each key and, but for `sweep` or on a cluster, one round trip.
  *
  * A lease lives under the key of the entry it stands in for, with a stamp like an entry's. So writing the entry ends
  * the lease, and a purge voids it, at no further cost.
  */
 export interface Store {
+  /** Each call is billed, or counts against a quota. */
+  readonly isMetered?: boolean;
+  /** It chooses what to evict, and wants to be told what is `used`. */
+  readonly evicts?: boolean;
+  /** When bytes last came in for a call that was sent by that time and is still under way. */
+  movedAt?(begunBy: number): number;
   /** Answers a leading part of `queries`, at least one, that fits `READ_BYTES`. With none it only brings the update. */
-  read(queries: readonly KeyQuery[], known: Position): Promise<{ update: LogUpdate; slots: Slot[] }>;
+  read(queries: readonly KeyQuery[], known: Position, hints?: ReadHints): Promise<{ update: LogUpdate; slots: Slot[] }>;
   /** Leaves in place an entry of a later generation: its provider call began later, whichever call ended first. */
   write(writes: readonly Write[]): Promise<void>;
   remove(key: string): Promise<void>;
@@ -62,6 +75,8 @@ export interface Store {
 
 /** In base64 this still fits Upstash's 10 MB per request. */
 export const READ_BYTES = 7 * MB;
+/** However steadily it moves, a call is given up after this long. */
+export const MAX_CALL_MS = 25_000;
 export const FIRST_LEASE_MS = 5000;
 /** Past this many records, the oldest fold into a purge of everything older than they are. */
 export const MAX_LOG_RECORDS = 120_000;

@@ -1,44 +1,58 @@
 import { DurableObject } from 'cloudflare:workers';
-import { loadConfig } from '../config/config.ts';
-import type { Environment } from '../config/environment.ts';
+import { type Config, loadConfig } from '../config/config.ts';
+import type { Debts } from '../host.ts';
 import type { CounterBatch, Ledger } from '../store/ledger.ts';
-import type { Sql } from '../store/sqlite/schema.ts';
+import { migrate } from '../store/sqlite/schema.ts';
 import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
-import type { KeyQuery, Position, Store, Write } from '../store/store.ts';
+import { ThriftyLedger } from '../store/sqlite/thrifty-ledger.ts';
+import type { KeyQuery, Position, ReadHints, Store, Write } from '../store/store.ts';
+import { durableSql } from './durable-sql.ts';
+import { type Bindings, openStore } from './open-store.ts';
 
-/** Each alarm is billed as a request, so expired entries are left to gather this long. They are never served. */
-const CLEAN_UP_EVERY_MS = 10_000;
+/** Each alarm is billed as a request and a row, so expired entries are left to gather this long. They are never served. */
+const CLEAN_UP_EVERY_MS = 60_000;
+/** A debt is paid from here once it is this old, and again at this pace while that fails. */
+const OVERDUE_MS = 10_000;
+/** A write that is slow may land after the first purge, so an unsettled debt is paid again at each doubling of its age. */
+const FORGIVEN_AFTER_MS = 15 * 60_000;
+const DEBT = 'debt ';
 
-function durableSql(storage: DurableObjectStorage): Sql {
-  return {
-    all: <Row>(statement: string, ...parameters: unknown[]) =>
-      storage.sql.exec(statement, ...parameters).toArray() as Row[],
-    // Cloudflare holds back every reply until the writes before it are durable.
-    transaction: (work) => storage.transactionSync(work),
-  };
+interface Debt {
+  targets: readonly string[];
+  notedAt: number;
+  dueAt: number;
 }
 
 /** The default store: SQLite in one Durable Object, which every isolate reaches by RPC. */
-export class EmbeddedStore extends DurableObject<Environment> implements Store, Ledger {
+export class EmbeddedStore extends DurableObject<Bindings> implements Store, Ledger, Debts {
+  readonly #config: Config;
   readonly #store: SqliteStore;
-  readonly #ledger: SqliteLedger;
+  readonly #ledger: Ledger;
   /** Unknown after a restart, when the next write asks for the alarm again. */
   #alarmAt = Number.POSITIVE_INFINITY;
 
-  constructor(state: DurableObjectState, env: Environment) {
+  constructor(state: DurableObjectState, env: Bindings) {
     super(state, env);
-    this.#store = new SqliteStore(durableSql(state.storage), Date.now, loadConfig(env).sqliteMaxBytes);
-    this.#ledger = new SqliteLedger(durableSql(state.storage), Date.now);
+    const sql = durableSql(state.storage);
+    try {
+      migrate(sql);
+    } catch (error) {
+      // The ledger tries again. Entries can be read meanwhile.
+      if (!/rows written|SQLITE_FULL/.test(String(error))) throw error;
+    }
+    this.#config = loadConfig(env);
+    this.#store = new SqliteStore(sql, { now: Date.now, maxBytes: this.#config.sqliteMaxBytes });
+    this.#ledger = new ThriftyLedger(new SqliteLedger(sql), (ms, action) => setTimeout(action, ms));
   }
 
-  read(queries: readonly KeyQuery[], known: Position) {
-    return this.#store.read(queries, known);
+  read(queries: readonly KeyQuery[], known: Position, hints?: ReadHints) {
+    return this.#store.read(queries, known, hints);
   }
 
   async write(writes: readonly Write[]) {
     await this.#store.write(writes);
-    await this.#cleanUpBy(Date.now() + Math.min(...writes.map(({ ttlMs }) => ttlMs)) + CLEAN_UP_EVERY_MS);
+    await this.#wakeBy(Date.now() + Math.min(...writes.map(({ ttlMs }) => ttlMs)) + CLEAN_UP_EVERY_MS);
   }
 
   remove(key: string) {
@@ -46,6 +60,8 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store, 
   }
 
   extendLease(key: string, owner: string, ms: number) {
+    // Leases are in memory, which an object keeps only while it has something pending.
+    setTimeout(() => {}, ms);
     return this.#store.extendLease(key, owner, ms);
   }
 
@@ -69,34 +85,41 @@ export class EmbeddedStore extends DurableObject<Environment> implements Store, 
     return this.#ledger.samples();
   }
 
+  async note(id: string, targets: readonly string[]) {
+    const debt: Debt = { targets, notedAt: Date.now(), dueAt: Date.now() + OVERDUE_MS };
+    this.ctx.storage.kv.put(DEBT + id, debt);
+    await this.#wakeBy(debt.dueAt);
+  }
+
+  async settle(id: string) {
+    this.ctx.storage.kv.delete(DEBT + id);
+  }
+
   override async alarm() {
     this.#alarmAt = Number.POSITIVE_INFINITY;
-    const next = this.#store.removeExpired();
-    if (next !== undefined) await this.#cleanUpBy(next <= Date.now() ? Date.now() : next + CLEAN_UP_EVERY_MS);
+    for (const [name, debt] of [...this.ctx.storage.kv.list<Debt>({ prefix: DEBT })]) await this.#collect(name, debt);
+    const next = await this.#store.tidy();
+    if (next !== undefined) await this.#wakeBy(next <= Date.now() ? Date.now() : next + CLEAN_UP_EVERY_MS);
   }
 
-  async #cleanUpBy(time: number): Promise<void> {
+  async #collect(name: string, debt: Debt): Promise<void> {
+    if (debt.dueAt > Date.now()) return this.#wakeBy(debt.dueAt);
+    const config = this.#config;
+    const store = config.store.kind === 'sqlite' ? this.#store : openStore(config, this.env).store;
+    const paying = store.purge(debt.targets, { log: '', generation: 0 }, config.maxTtlMs);
+    const isPaid = await Promise.race([paying, scheduler.wait(OVERDUE_MS)]).then(Boolean, () => false);
+    const { kv } = this.ctx.storage;
+    const ageMs = Date.now() - debt.notedAt;
+    if (!kv.get(name) || (isPaid && ageMs > FORGIVEN_AFTER_MS)) return this.settle(name.slice(DEBT.length));
+    const dueAt = Date.now() + (isPaid ? ageMs : OVERDUE_MS);
+    if (isPaid) kv.put(name, { ...debt, dueAt });
+    await this.#wakeBy(dueAt);
+  }
+
+  async #wakeBy(time: number): Promise<void> {
     if (time >= this.#alarmAt) return;
-    this.#alarmAt = time;
     const set = await this.ctx.storage.getAlarm();
     if (set === null || time < set) await this.ctx.storage.setAlarm(time);
+    this.#alarmAt = Math.min(time, this.#alarmAt);
   }
-}
-
-/** A stub belongs to the request that made it, so each call makes its own. */
-export function embeddedStore(namespace: DurableObjectNamespace<EmbeddedStore>): Store {
-  const stub = () => namespace.getByName('store') as unknown as Store;
-  return {
-    read: (queries, known) => stub().read(queries, known),
-    write: (writes) => stub().write(writes),
-    remove: (key) => stub().remove(key),
-    extendLease: (key, owner, ms) => stub().extendLease(key, owner, ms),
-    purge: (targets, known, retainMs) => stub().purge(targets, known, retainMs),
-    sweep: (cursor, known) => stub().sweep(cursor, known),
-  };
-}
-
-export function embeddedLedger(namespace: DurableObjectNamespace<EmbeddedStore>): Ledger {
-  const stub = () => namespace.getByName('store') as unknown as Ledger;
-  return { add: (batch) => stub().add(batch), rows: () => stub().rows(), samples: () => stub().samples() };
 }

@@ -1,41 +1,10 @@
 import { waitUntil } from 'cloudflare:workers';
-import { crc32 } from 'node:zlib';
 import { toBytes } from '../bytes.ts';
-import type { Config } from '../config/config.ts';
-import type { Environment } from '../config/environment.ts';
-import { ConfigMistake } from '../config/validation.ts';
 import { type HeaderList, headerOf } from '../headers.ts';
 import { GATHERED_BYTES, type Host } from '../host.ts';
 import { MB } from '../limits.ts';
-import type { Ledger } from '../store/ledger.ts';
-import { RedisLedger } from '../store/redis/redis-ledger.ts';
-import { RedisStore } from '../store/redis/redis-store.ts';
-import { UpstashTransport } from '../store/redis/upstash.ts';
-import type { Store } from '../store/store.ts';
 import type { ByteStream } from '../streams.ts';
-import { type EmbeddedStore, embeddedLedger, embeddedStore } from './embedded-store.ts';
-
-export interface Bindings extends Environment {
-  STORE?: DurableObjectNamespace<EmbeddedStore>;
-}
-
-const send: Host['fetch'] = (url, init) => fetch(url, init);
-
-export function openStore({ store, upstashTextOnly }: Config, env: Bindings): { store: Store; ledger: Ledger } {
-  switch (store.kind) {
-    case 'upstash': {
-      const transport = new UpstashTransport({ ...store, textOnly: upstashTextOnly, fetch: send });
-      return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };
-    }
-    case 'redis':
-      throw new ConfigMistake(
-        'REDIS_URL is for the server only. On Workers, set UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN.',
-      );
-    case 'sqlite':
-      if (env.STORE) return { store: embeddedStore(env.STORE), ledger: embeddedLedger(env.STORE) };
-      throw new ConfigMistake('The binding STORE is missing. Restore [[durable_objects.bindings]] in wrangler.toml.');
-  }
-}
+import { zlib } from '../zlib.ts';
 
 /** workerd states the length of a body only if its stream knows it. */
 const sendWithLength: Host['fetch'] = (url, init) => {
@@ -85,7 +54,7 @@ export function workerHost(): Host {
       const digest = await crypto.subtle.digest('SHA-256', typeof data === 'string' ? toBytes(data) : data);
       return new Uint8Array(digest).toHex();
     },
-    crc32,
+    ...zlib,
     fetch: sendWithLength,
     pipe,
     tee,

@@ -6,7 +6,8 @@ import { toFault } from '../fault.ts';
 import { isLoopback } from '../http/access.ts';
 import { errorResponse } from '../http/errors.ts';
 import { Prices } from '../stats/prices.ts';
-import { type Bindings, openStore, workerHost } from './host.ts';
+import { workerHost } from './host.ts';
+import { type Bindings, embeddedDebts, openStore } from './open-store.ts';
 
 export { EmbeddedStore } from './embedded-store.ts';
 
@@ -22,7 +23,9 @@ function start(): (request: Request) => Response | Promise<Response> {
     const config = loadConfig(env as Bindings);
     for (const provider of config.providers.values()) prices.lists(provider, 'any-model', 0);
     const options = { ...openStore(config, env as Bindings), loadPrices: async () => prices, isLocal };
-    return createApp(config, workerHost(), { ...options, configFile: 'wrangler.toml' }).fetch;
+    const { STORE } = env as Bindings;
+    const host = { ...workerHost(), debts: STORE && embeddedDebts(STORE) };
+    return createApp(config, host, { ...options, configFile: 'wrangler.toml' }).fetch;
   } catch (error) {
     return () => errorResponse(toFault(error, console.log));
   }

@@ -1,4 +1,4 @@
-import { embeddedStore } from '../../src/worker/embedded-store.ts';
+import { embeddedStore } from '../../src/worker/open-store.ts';
 import { answerCall } from './rpc.ts';
 
 export { EmbeddedStore } from '../../src/worker/embedded-store.ts';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { crc32 } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { decodeEntry, encodeEntry } from '../../src/store/entry.ts';
 import { MAX_LOG_RECORDS, MAX_UPDATE_RECORDS } from '../../src/store/store.ts';
+import { zlib } from '../../src/zlib.ts';
 import { EVERY_STORE } from './stores.ts';
 
 const MB = 1 << 20;
@@ -30,14 +30,14 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
 
   function entryWrite(position, { key = newKey(), tags = [], body = randomBytes(64), ttlMs = DAY } = {}) {
     const stamp = { ...position, targets: ['all', `key:${key}`, ...tags] };
-    return { key, body, ttlMs, value: encodeEntry({ stamp, header: { key }, body }, crc32) };
+    return { key, body, ttlMs, value: encodeEntry({ stamp, header: { key }, body }, zlib) };
   }
   async function put(options = {}) {
     const { body, ...write } = entryWrite(options.position ?? (await head()), options);
     await store.write([write]);
     return write.key;
   }
-  const bodyIn = (key, slot) => Buffer.from(decodeEntry(key, slot.value, crc32).body);
+  const bodyIn = (key, slot) => Buffer.from(decodeEntry(key, slot.value, zlib).body);
 
   test('gives back every byte value, and an empty body', async () => {
     for (const body of [Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)), Buffer.alloc(0)]) {

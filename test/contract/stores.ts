@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { RedisStore } from '../../src/store/redis/redis-store.ts';
-import { UpstashTransport } from '../../src/store/redis/upstash.ts';
 import { connectTransport } from '../races/deployment.ts';
 import { STORE_METHODS } from '../races/instance.ts';
+import { LIVE } from '../support/live.ts';
 import { freePort } from '../support/loopback.ts';
 import { launch, projectRoot } from '../support/processes.ts';
 import { scratchFolder } from '../support/scratch.ts';
@@ -13,44 +13,47 @@ import { remoteStore } from './rpc.ts';
 
 const BUN = join(projectRoot, 'node_modules/.bin/bun');
 
-async function overTcp() {
-  const backing = await startStore('redis');
-  const transport = await connectTransport(backing.redis.url);
+async function onRedis(kind, textOnly = false) {
+  const backing = await startStore(kind, { textOnly });
+  const transport = await connectTransport(backing, textOnly);
   const stop = () => {
-    transport.close();
+    transport.close?.();
     return backing.stop();
   };
   return { store: new RedisStore(transport, Date.now), stop };
 }
 
-async function overRest(textOnly) {
-  const { env, stop } = await startStore('upstash', { textOnly });
-  const options = { url: env.UPSTASH_REDIS_REST_URL, token: env.UPSTASH_REDIS_REST_TOKEN, textOnly, fetch };
-  return { store: new RedisStore(new UpstashTransport(options), Date.now), stop };
+async function onLiveUpstash() {
+  return { store: new RedisStore(await connectTransport({ upstash: LIVE.upstash }), Date.now), stop() {} };
 }
 
-async function inProgram(commandFor) {
+const onBun = (sharing) => (port, folder) => [BUN, join(import.meta.dirname, 'on-bun.ts'), `${port}`, folder, sharing];
+
+export async function inProgram(commandFor) {
   const folder = scratchFolder();
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const [command, ...args] = commandFor(port, folder.path);
   const program = launch(command, args);
   await program.until(() => fetch(url).then(Boolean, () => false));
-  return { store: remoteStore(url, STORE_METHODS), stop: () => program.kill().then(folder.remove) };
+  return { url, store: remoteStore(url, STORE_METHODS), stop: () => program.kill().then(folder.remove) };
 }
 
-function onWorkerd(port, folder) {
+export const onWorkerd = (main, durableObjects) => (port, folder) => {
   const bundle = join(folder, 'bundle/index.js');
-  const external = ['--external', 'cloudflare:*'];
-  execFileSync(BUN, ['build', join(import.meta.dirname, 'on-workerd.ts'), ...external, '--outfile', bundle]);
-  return workerdCommand({ bundle, folder, port, durableObjects: { STORE: 'EmbeddedStore' } });
-}
+  const external = ['--external', 'cloudflare:*', '--external', 'node:*'];
+  execFileSync(BUN, ['build', join(import.meta.dirname, main), ...external, '--outfile', bundle]);
+  return workerdCommand({ bundle, folder, port, durableObjects });
+};
 
 /** Every store, on the runtime that it ships on where that matters. */
 export const EVERY_STORE = {
-  'Redis over TCP': overTcp,
-  'Redis over REST': () => overRest(false),
-  'Redis over text-only REST': () => overRest(true),
-  'SQLite on Bun': () => inProgram((port, folder) => [BUN, join(import.meta.dirname, 'on-bun.ts'), `${port}`, folder]),
-  'SQLite in a Durable Object': () => inProgram(onWorkerd),
+  'Redis over TCP': () => onRedis('redis'),
+  'Redis Cluster': () => onRedis('cluster'),
+  'Redis over REST': () => onRedis('upstash'),
+  'Redis over text-only REST': () => onRedis('upstash', true),
+  ...(LIVE.upstash && { 'Upstash itself': onLiveUpstash }),
+  'SQLite on Bun': () => inProgram(onBun('alone')),
+  'SQLite on Bun, shared by workers': () => inProgram(onBun('shared')),
+  'SQLite in a Durable Object': () => inProgram(onWorkerd('on-workerd.ts', { STORE: 'EmbeddedStore' })),
 };

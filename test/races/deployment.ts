@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, beforeEach } from 'vitest';
-import { TcpTransport } from '../../src/server/redis-tcp.ts';
+import { TcpTransport } from '../../src/server/redis/tcp.ts';
 import { RedisStore } from '../../src/store/redis/redis-store.ts';
+import { UpstashTransport } from '../../src/store/redis/upstash.ts';
 import { SqliteStore } from '../../src/store/sqlite/sqlite-store.ts';
 import { Gate } from '../support/gate.ts';
-import { startRedis } from '../support/redis.ts';
+import { startStore } from '../support/stores.ts';
 import { Clock, settle } from './clock.ts';
 import { createInstance, STORE_METHODS, testConfig } from './instance.ts';
 import { memorySql } from './node-sqlite.ts';
@@ -41,16 +42,20 @@ function wire(store, inFlight) {
       await pass(`reply ${name}`);
       return result;
     };
-  return { link, store: Object.fromEntries(STORE_METHODS.map((name) => [name, method(name)])) };
+  const { isMetered, evicts } = store;
+  return {
+    link,
+    store: { isMetered, evicts, ...Object.fromEntries(STORE_METHODS.map((name) => [name, method(name)])) },
+  };
 }
 
 /** Gives each test an empty store of `kind`, a clock and a provider, around which it starts instances. */
 export function useDeployment(kind) {
   const inFlight = new Set();
   const world = {
-    start({ settings, host } = {}) {
+    start({ settings, host, ledger } = {}) {
       const { link, store } = wire(world.store, inFlight);
-      return { link, ...createInstance({ ...world, store, config: testConfig(settings), host }) };
+      return { link, ...createInstance({ ...world, store, config: testConfig(settings), host, ledger }) };
     },
     /** Resolves when nothing can move without the test: no store call is on its way. */
     async quiet() {
@@ -73,31 +78,38 @@ export function useDeployment(kind) {
     async reset() {
       world.clock = new Clock();
       world.upstream = new Upstream();
-      await world.redis?.client.flushAll();
+      await world.redis?.flush();
       world.sql = world.redis ? undefined : memorySql();
       world.store = world.redis
         ? new RedisStore(world.transport, world.clock.now)
-        : new SqliteStore(world.sql, world.clock.now, 1 << 30);
+        : new SqliteStore(world.sql, { now: world.clock.now, maxBytes: 1 << 30 });
     },
   };
-  if (kind === 'redis') {
+  if (kind !== 'sqlite') {
     beforeAll(async () => {
-      world.redis = await startRedis();
-      world.transport = await connectTransport(world.redis.url);
+      world.backing = await startStore(kind);
+      world.redis = world.backing.redis;
+      world.transport = await connectTransport(world.backing);
     });
     afterAll(() => {
-      world.transport.close();
-      return world.redis.stop();
+      world.transport.close?.();
+      return world.backing.stop();
     });
   }
   beforeEach(world.reset);
   return world;
 }
 
-export async function connectTransport(url) {
-  const transport = new TcpTransport(url);
+/** @param backing from `startStore`. */
+export async function connectTransport({ redis, upstash }, textOnly = false) {
+  if (upstash) return new UpstashTransport({ url: upstash.url, token: upstash.token, textOnly, fetch });
+  const transport = new TcpTransport(redis.url, 30_000);
   await transport.connect();
-  const isUp = () => transport.text(['PING']).then(Boolean, () => false);
+  const isUp = () =>
+    transport.command(['EXISTS', 'any'], 'check').then(
+      () => true,
+      () => false,
+    );
   while (!(await isUp())) await settle();
   return transport;
 }

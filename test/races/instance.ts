@@ -1,13 +1,13 @@
 // The core in this process, with the time, the provider and the way to the store in the test's hands.
 
 import { hash } from 'node:crypto';
-import { crc32 } from 'node:zlib';
 import * as priceTable from '@pydantic/genai-prices';
 import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/config.ts';
 import { vendorNamed } from '../../src/config/vendors.ts';
 import { Prices } from '../../src/stats/prices.ts';
 import { SqliteLedger } from '../../src/store/sqlite/sqlite-ledger.ts';
+import { zlib } from '../../src/zlib.ts';
 import { memorySql } from './node-sqlite.ts';
 
 export const ADMIN_TOKEN = 'admin';
@@ -30,14 +30,14 @@ export const prices = new Prices(priceTable);
 
 /** `host` is laid over the usual host. */
 export function createInstance({ clock, upstream, store, config = testConfig(), host = {}, ...options }) {
-  const { ledger = new SqliteLedger(memorySql(), clock.now), configFile = 'reprise.toml' } = options;
+  const { ledger = new SqliteLedger(memorySql()), configFile = 'reprise.toml' } = options;
   const events = [];
   const logs = [];
   const app = createApp(
     config,
     {
       sha256,
-      crc32,
+      ...zlib,
       fetch: upstream.fetch,
       decodes: [],
       now: clock.now,

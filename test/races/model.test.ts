@@ -16,6 +16,7 @@ async function explore(world, runs, sabotage = undefined) {
 describe.each([
   ['sqlite', 2000],
   ['redis', 500],
+  ['cluster', 300],
 ])('the purge invariant on %s', (kind, runs) => {
   const world = useDeployment(kind);
 

@@ -1,10 +1,15 @@
 import { DatabaseSync } from 'node:sqlite';
+import { migrate } from '../../src/store/sqlite/schema.ts';
 
 /** An in-memory SQLite connection for the SQL store, for tests that hand it their own clock. */
-export function memorySql() {
-  const database = new DatabaseSync(':memory:');
+export function memorySql(file = ':memory:') {
+  const database = new DatabaseSync(file);
   const statements = new Map();
-  return {
+  const pragma = (name) => sql.all(`PRAGMA ${name}`)[0][name];
+  const sql = {
+    snapshot: (work) => work(),
+    usedBytes: () => (pragma('page_count') - pragma('freelist_count')) * pragma('page_size'),
+    pause: async () => {},
     all(statement, ...parameters) {
       if (!statements.has(statement)) statements.set(statement, database.prepare(statement));
       return statements.get(statement).all(...parameters);
@@ -21,4 +26,6 @@ export function memorySql() {
       }
     },
   };
+  migrate(sql);
+  return sql;
 }

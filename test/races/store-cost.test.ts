@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { RedisLedger } from '../../src/store/redis/redis-ledger.ts';
 import { useDeployment } from './deployment.ts';
 
-const world = useDeployment('redis');
+const world = useDeployment('upstash');
 
 /** The Redis commands that `action` causes, as Upstash would bill them: a script and each command it runs. */
 async function billed(action) {
@@ -30,7 +31,7 @@ test('memory hits cost one generation check a second, however many they are', as
       expect(new Set(replies.map(({ detail }) => detail))).toEqual(new Set(['memory']));
     }
   });
-  expect(commands).toEqual({ evalsha: 5, zmscore: 5 });
+  expect(commands).toEqual({ zmscore: 5 });
 });
 
 test('a store hit is one round trip, also on a new instance after a purge', async () => {
@@ -82,4 +83,31 @@ test('a frozen store costs three requests the deadline, then the breaker opens, 
   await world.advance(2000);
   expect((await a.chat('q')).cache).toBe('HIT');
   expect(a.logs).toEqual([expect.stringContaining('timed out'), expect.stringContaining('well again')]);
+});
+
+const total = (commands) => Object.values(commands).reduce((sum, calls) => sum + calls, 0);
+
+test('a miss of 20 s is seven commands', async () => {
+  const a = await warm();
+  world.upstream.respond = (call) => world.clock.after(20_000, () => call.answer());
+  const commands = await billed(async () => {
+    const reply = a.chat('slow');
+    await world.advance(20_001);
+    expect((await reply).status).toBe(200);
+  });
+  expect([total(commands), commands.pexpire]).toEqual([7, 1]);
+});
+
+test("a busy instance's upkeep is under 120,000 commands a day", async () => {
+  const a = world.start({ ledger: new RedisLedger(world.transport) });
+  const serve = async (seconds) => {
+    for (let half = 0; half < 2 * seconds; half++) {
+      await a.chat('q');
+      await world.advance(500);
+    }
+  };
+  await serve(30);
+  const commands = await billed(() => serve(120));
+  expect(commands.hset).toBeGreaterThan(0);
+  expect(total(commands) * 720).toBeLessThan(120_000);
 });

@@ -2,7 +2,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { MAX_SAMPLES } from '../../src/store/ledger.ts';
 import { RedisLedger } from '../../src/store/redis/redis-ledger.ts';
-import { UpstashTransport } from '../../src/store/redis/upstash.ts';
 import { SqliteLedger } from '../../src/store/sqlite/sqlite-ledger.ts';
 import { connectTransport } from '../races/deployment.ts';
 import { memorySql } from '../races/node-sqlite.ts';
@@ -14,13 +13,10 @@ function useRedis(kind, textOnly = false) {
   const world = {};
   beforeAll(async () => {
     world.store = await startStore(kind, { textOnly });
-    const { upstash, redis } = world.store;
-    world.transport = upstash
-      ? new UpstashTransport({ url: upstash.url, token: upstash.token, textOnly, fetch })
-      : await connectTransport(redis.url);
+    world.transport = await connectTransport(world.store, textOnly);
     world.ledger = new RedisLedger(world.transport);
   });
-  beforeEach(() => world.store.redis.client.flushAll());
+  beforeEach(() => world.store.redis.flush());
   afterAll(() => {
     world.transport.close?.();
     return world.store.stop();
@@ -31,13 +27,14 @@ function useRedis(kind, textOnly = false) {
 function useSqlite() {
   const world = {};
   beforeEach(() => {
-    world.ledger = new SqliteLedger(memorySql(), Date.now);
+    world.ledger = new SqliteLedger(memorySql());
   });
   return world;
 }
 
 describe.each([
   ['SQLite', useSqlite],
+  ['Redis Cluster', () => useRedis('cluster')],
   ['Redis over TCP', () => useRedis('redis')],
   ['Redis over REST', () => useRedis('upstash')],
   ['Redis over text-only REST', () => useRedis('upstash', true)],

@@ -22,8 +22,8 @@ function wire(ledger) {
 
 export function newWorld() {
   const [clock, upstream, sql] = [new Clock(), new Upstream(), memorySql()];
-  const store = new SqliteStore(sql, clock.now, 1 << 30);
-  const world = { clock, upstream, store, ledger: new SqliteLedger(sql, clock.now), start };
+  const store = new SqliteStore(sql, { now: clock.now, maxBytes: 1 << 30 });
+  const world = { clock, upstream, store, ledger: new SqliteLedger(sql), start };
 
   function start({ settings = {}, env = {}, configFile = 'reprise.toml', after = clock.after } = {}) {
     const { link, ledger } = wire(world.ledger);

@@ -14,7 +14,8 @@ export function connectRedis(url, options = {}) {
 export const AS_BYTES = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
 
 /**
- * A real `redis-server` from PATH, on loopback. `args` go to it as they are.
+ * A real `redis-server` from PATH, or the program in `REDIS_SERVER`, on loopback.
+ * `args` go to it as they are.
  * It keeps nothing on disk unless a test sends SAVE, which the next `restart` then loads.
  */
 export async function startRedis({ args = [], password = '' } = {}) {
@@ -25,7 +26,7 @@ export async function startRedis({ args = [], password = '' } = {}) {
 
   async function boot() {
     const fixed = ['--port', `${port}`, '--bind', '127.0.0.1', '--dir', folder.path, '--save', ''];
-    server = launch('redis-server', [...fixed, '--requirepass', password, ...args]);
+    server = launch(process.env.REDIS_SERVER ?? 'redis-server', [...fixed, '--requirepass', password, ...args]);
     await server.until(() => server.output().includes('Ready to accept connections'));
   }
 
@@ -39,6 +40,7 @@ export async function startRedis({ args = [], password = '' } = {}) {
     client,
     /** The value of a key as a Buffer, or null. */
     bytes: (key) => client.sendCommand(['GET', key], AS_BYTES),
+    flush: () => client.flushAll(),
     kill: () => server.kill(),
     /** Kills it if it is running, and starts it again on the same port. */
     async restart() {

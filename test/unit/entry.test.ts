@@ -1,14 +1,14 @@
-import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { decodeEntry, encodeEntry } from '../../src/store/entry.ts';
 import { toTextForm } from '../../src/store/stamp.ts';
+import { zlib } from '../../src/zlib.ts';
 
 const entry = {
   stamp: { log: '12', generation: 34, targets: ['all', 'key:k', 'tag:a%20b'] },
   header: { key: 'k', status: 200, headers: { 'content-type': 'é' }, createdAt: 1, expiresAt: 2, cost: { ms: 3 } },
   body: new Uint8Array([0, 10, 255]),
 };
-const decode = (value, key = 'k') => decodeEntry(key, new Uint8Array(value), crc32);
+const decode = (value, key = 'k') => decodeEntry(key, new Uint8Array(value), zlib);
 
 // What users have stored must open in every later release. These bytes are never edited: a new format adds its own.
 const FORMAT_1 = Buffer.concat([
@@ -18,7 +18,7 @@ const FORMAT_1 = Buffer.concat([
 ]);
 
 test('format 1 is written and read, as bytes and as text', () => {
-  expect(Buffer.from(encodeEntry(entry, crc32)).toString('latin1')).toBe(FORMAT_1.toString('latin1'));
+  expect(Buffer.from(encodeEntry(entry, zlib)).toString('latin1')).toBe(FORMAT_1.toString('latin1'));
   expect(decode(FORMAT_1)).toEqual(entry);
   expect(decode(Buffer.from(toTextForm(FORMAT_1)))).toEqual(entry);
 });
@@ -32,5 +32,20 @@ test('no flipped bit and no cut goes unnoticed', () => {
 
 test('an entry under another key is damaged, and a later format is not', () => {
   expect(decode(FORMAT_1, 'other')).toBe('damaged');
-  expect(decode(Buffer.from('reprise2 anything'))).toBe('newer');
+  expect(decode(Buffer.from('reprise3 anything'))).toBe('newer');
+});
+
+test('a long stream is stored deflated, as format 2, and a short one or JSON as it came', () => {
+  const stream = (events) =>
+    Buffer.from(Array.from({ length: events }, (_, at) => `data: {"word":${at}}\n\n`).join(''));
+  const stored = (type, body) => {
+    const header = { key: 'k', headers: { 'content-type': type } };
+    const value = encodeEntry({ stamp: { log: '1', generation: 0, targets: ['all'] }, header, body }, zlib);
+    for (const form of [value, Buffer.from(toTextForm(value))])
+      expect(body.equals(decodeEntry('k', form, zlib).body)).toBe(true);
+    return [Buffer.from(value).toString('latin1', 0, 8), value.length < body.length / 4];
+  };
+  expect(stored('text/event-stream', stream(5000))).toEqual(['reprise2', true]);
+  expect(stored('text/event-stream', stream(50))).toEqual(['reprise1', false]);
+  expect(stored('application/json', stream(5000))).toEqual(['reprise1', false]);
 });

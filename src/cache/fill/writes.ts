@@ -82,7 +82,7 @@ export class Writes {
       const now = host.now();
       const writes = run.map((entry) => ({
         key: entry.header.key,
-        value: encodeEntry(entry, host.crc32),
+        value: encodeEntry(entry, host),
         ttlMs: Math.max(1, entry.header.expiresAt - now),
       }));
       const bytes = writes.reduce((sum, { value }) => sum + value.length, 0);

@@ -10,6 +10,8 @@ import { patienceOf } from './follow.ts';
 
 /** A lease grows with its call: a long call needs few renewals, and a killed one holds others up no longer than it ran. */
 const MAX_LEASE_MS = 60_000;
+/** Where each renewal is billed, one covers most calls. */
+const METERED_LEASE_MS = 25_000;
 /** Under 30 polls in 45 s, which leaves room among a free Worker's 50 subrequests. */
 const pollDelay = (poll: number) => Math.min(25 * 1.35 ** poll, 3000);
 /** Ends an owner token whose instance cannot tell when its callers leave. */
@@ -47,7 +49,7 @@ export class Lease implements Disposable {
     const found = await this.#parts.lookup.find(this.#call.key, this.#call, this.#owner);
     this.#isHeld = found.leased === true;
     this.#takenAt = this.#parts.host.now();
-    this.#renewAt = this.#takenAt + FIRST_LEASE_MS / 3;
+    this.#renewAt = this.#takenAt + FIRST_LEASE_MS / (this.#parts.store.isMetered ? 2 : 3);
     return found;
   }
 
@@ -87,8 +89,9 @@ export class Lease implements Disposable {
   renewIfDue(): void {
     const now = this.#parts.host.now();
     if (!this.#isHeld || now < this.#renewAt) return;
-    const ms = Math.min(FIRST_LEASE_MS + now - this.#takenAt, MAX_LEASE_MS);
-    this.#renewAt = now + ms / 2;
+    const least = this.#parts.store.isMetered ? METERED_LEASE_MS : 0;
+    const ms = Math.min(Math.max(least, FIRST_LEASE_MS + now - this.#takenAt), MAX_LEASE_MS);
+    this.#renewAt = now + Math.max(ms / 2, ms - FIRST_LEASE_MS);
     this.#extend(this.#owner as string, ms);
   }
 
@@ -103,6 +106,6 @@ export class Lease implements Disposable {
 
   #extend(owner: string, ms: number): void {
     const { host, store, guard } = this.#parts;
-    host.waitUntil(guard.run('read', () => store.extendLease(this.#call.key, owner, ms)));
+    host.waitUntil(guard.run('upkeep', () => store.extendLease(this.#call.key, owner, ms)));
   }
 }

@@ -71,7 +71,9 @@ export class Lookup {
   recall(key: string, call: Call): CheckedEntry | undefined {
     const entry = this.#memory.get(key);
     if (entry && call.startedAt >= entry.header.expiresAt) this.#memory.delete(key);
-    return entry && suits(entry.header, call) ? entry : undefined;
+    if (!entry || !suits(entry.header, call)) return undefined;
+    this.#parts.reads.noteUsed(key);
+    return entry;
   }
 
   /** The validity travels with the entry, so a purge that overtook its read or its call is seen at every later use. */
@@ -134,11 +136,11 @@ export class Lookup {
     if (slot.state === 'leased') return { position, leased: true };
     if (slot.state === 'busy') return { position, busy: slot.owner };
 
-    const decoded = decodeEntry(key, slot.value, host.crc32);
+    const decoded = decodeEntry(key, slot.value, host);
     if (decoded === 'newer') return { position, foreign: true };
     if (decoded === 'damaged') {
       report({ type: 'damaged-entry' });
-      host.waitUntil(guard.run('read', () => store.remove(key)));
+      host.waitUntil(guard.run('upkeep', () => store.remove(key)));
       return { position };
     }
     const { stamp, header, body } = decoded;

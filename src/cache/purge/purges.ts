@@ -25,6 +25,8 @@ export class Purges {
   readonly #retainMs: number;
   /** Targets that a write has made stale and that are not yet purged for good. Nothing under them is served. */
   readonly #owed = new Map<string, { notBefore: number }>();
+  /** The targets of each debt that the host has on record. */
+  readonly #noted = new Map<string, readonly string[]>();
   #retryingUntil = 0;
 
   /** @param retainMs the longest TTL: no entry outlives a record that old. */
@@ -56,15 +58,34 @@ export class Purges {
     return attempt;
   }
 
+  /** Puts a write's purge on record before the write is sent, in case this instance ends before it does. */
+  async beforeWrite(targets: readonly string[]): Promise<string> {
+    const id = crypto.randomUUID();
+    await this.#parts.host.debts?.note(id, targets);
+    return id;
+  }
+
   /** Purges what a write has changed, or may have. Never fails: what cannot be purged now is owed. */
-  async afterWrite(targets: readonly string[], outcome: 'done' | 'unknown'): Promise<void> {
-    const { ok } = await this.purge(targets);
-    if (ok && outcome === 'done') return;
-    const wait = this.#parts.host.now() + (outcome === 'unknown' ? SETTLE_MS : 0);
+  async afterWrite(targets: readonly string[], outcome: 'done' | 'unknown' | 'refused', id?: string): Promise<void> {
+    const isSettled = outcome === 'refused' || ((await this.purge(targets)).ok && outcome === 'done');
+    if (!isSettled) this.adopt(id ?? (await this.beforeWrite(targets)), targets, outcome === 'unknown' ? SETTLE_MS : 0);
+    else if (id) this.#settle(id);
+  }
+
+  /** Takes on a debt that is on record. */
+  adopt(id: string, targets: readonly string[], waitMs = 0): void {
+    const wait = this.#parts.host.now() + waitMs;
     for (const target of targets) {
       this.#owed.set(target, { notBefore: Math.max(wait, this.#owed.get(target)?.notBefore ?? 0) });
     }
+    this.#noted.set(id, targets);
     this.retryOwed();
+  }
+
+  #settle(id: string): void {
+    const { host } = this.#parts;
+    this.#noted.delete(id);
+    if (host.debts) host.waitUntil(host.debts.settle(id));
   }
 
   owesAny(targets: readonly string[]): boolean {
@@ -84,6 +105,7 @@ export class Purges {
     if (due.length > 0 && (await this.purge(due.map(([target]) => target))).ok) {
       // A write that ended during this purge made a new debt, which this purge does not pay.
       for (const [target, debt] of due) if (this.#owed.get(target) === debt) this.#owed.delete(target);
+      for (const [id, targets] of this.#noted) if (!this.owesAny(targets)) this.#settle(id);
     }
     this.#retryingUntil = 0;
     this.retryOwed();

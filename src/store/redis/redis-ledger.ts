@@ -8,11 +8,9 @@ import {
   type Rows,
   WRITER_TTL_MS,
 } from '../ledger.ts';
-import { Script, type Transport } from './script.ts';
-
-const ROWS_KEY = 'reprise:ledger:rows';
-const SAMPLES_KEY = 'reprise:ledger:samples';
-const writerKey = (writer: string) => `reprise:ledger:writer:${writer}`;
+import { ledgerKey } from './names.ts';
+import { Script } from './script.ts';
+import type { Transport } from './transport.ts';
 
 /**
  * `post` of ledger.ts, in Lua. Upstash bills each command that a script runs, so the rows are fields of one hash,
@@ -92,22 +90,27 @@ export class RedisLedger implements Ledger {
       [row, toWords(counts), period, place?.quota, place?.limit, place?.otherwise].map((value) => String(value ?? '')),
     );
     const args = [String(sequence), String(deltas.length), ...values, ...samples];
-    await ADD.run(this.#transport, [ROWS_KEY, SAMPLES_KEY, writerKey(writer)], args);
+    await this.#run(ADD, ['rows', 'samples', `writer:${writer}`], args);
   }
 
   async rows() {
-    const lines = await this.#lines(ROWS, ROWS_KEY);
+    const lines = await this.#lines(ROWS, 'rows');
     const rows: Rows = new Map();
     for (let at = 0; at < lines.length; at += 2) rows.set(lines[at] as string, fromWords(lines[at + 1] ?? ''));
     return rows;
   }
 
   samples() {
-    return this.#lines(SAMPLES, SAMPLES_KEY);
+    return this.#lines(SAMPLES, 'samples');
   }
 
   async #lines(script: Script, key: string): Promise<string[]> {
-    const text = toText(await script.run(this.#transport, [key], []));
+    const text = toText(await this.#run(script, [key], []));
     return text === '' ? [] : text.split('\n');
+  }
+
+  #run(script: Script, names: string[], args: string[]) {
+    const keys = names.map((name) => ledgerKey(name, this.#transport.isCluster));
+    return this.#transport.run(script, { keys, args, lane: 'bulk' });
   }
 }

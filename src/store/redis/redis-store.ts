@@ -1,89 +1,96 @@
 import { toText } from '../../bytes.ts';
 import { keysAmong } from '../../targets.ts';
-import { NEWLINE } from '../stamp.ts';
 import {
+  FIRST_LEASE_MS,
   type KeyQuery,
   type LogUpdate,
-  newLogId,
   type Position,
-  type Slot,
+  type ReadHints,
   type Store,
   SWEEP_STEP,
   type Write,
 } from '../store.ts';
-import type { Transport } from './script.ts';
-import { ERASE, EXTEND_LEASE, PURGE, READ, WRITE } from './scripts.ts';
-
-const LOG_KEY = 'reprise:purges';
-const entryKey = (key: string) => `reprise:entry:${key}`;
-const logArguments = (known: Position) => [known.log, String(known.generation), newLogId()];
+import { entryKey, LOG_KEY } from './names.ts';
+import { parseSlots, parseUpdate } from './replies.ts';
+import { eraseScattered, readScattered } from './scattered.ts';
+import { ERASE, EXTEND_LEASE, logArguments, PURGE, READ, WRITE } from './scripts.ts';
+import type { Lane, Transport } from './transport.ts';
 
 export class RedisStore implements Store {
+  readonly isMetered?: boolean;
   readonly #transport: Transport;
   readonly #now: () => number;
 
   constructor(transport: Transport, now: () => number) {
     this.#transport = transport;
     this.#now = now;
+    this.isMetered = transport.isMetered;
   }
 
-  async read(queries: readonly KeyQuery[], known: Position) {
+  movedAt(begunBy: number) {
+    return this.#transport.movedAt?.(begunBy) ?? 0;
+  }
+
+  async read(queries: readonly KeyQuery[], known: Position, { isBulk }: ReadHints = {}) {
+    const unchanged = queries.length === 0 && known.log && (await this.#check(known));
+    if (unchanged) return { update: unchanged, slots: [] };
+    const lane: Lane = queries.length === 0 ? 'check' : isBulk ? 'bulk' : 'lookup';
+    if (this.#transport.isCluster) return readScattered(this.#transport, queries, known, lane);
     const keys = [LOG_KEY];
     const args = logArguments(known);
     for (const { key, targets, owner } of queries) {
       keys.push(entryKey(key));
       args.push(targets.join(' '), owner ?? '');
     }
-    const reply = await READ.run(this.#transport, keys, args);
-
-    let offset = reply.indexOf(NEWLINE, reply.indexOf(NEWLINE) + 1) + 1;
-    const [update = '', words] = toText(reply.subarray(0, offset)).split('\n');
-    const slots = (words ? words.split(' ') : []).map((word): Slot => {
-      if (word === '-') return { state: 'absent' };
-      if (word === '+') return { state: 'leased' };
-      if (word.startsWith('@')) return { state: 'busy', owner: word.slice(1) };
-      const start = offset;
-      offset += Number(word);
-      return { state: 'value', value: reply.subarray(start, offset) };
-    });
-    return { update: parseUpdate(update), slots };
+    const { first, slots } = parseSlots(await this.#transport.run(READ, { keys, args, lane, givesValues: true }));
+    return { update: parseUpdate(first), slots };
   }
 
   async write(writes: readonly Write[]) {
-    const args = writes.flatMap(({ ttlMs, value }) => [String(Math.ceil(ttlMs)), value]);
-    await WRITE.run(
-      this.#transport,
-      writes.map(({ key }) => entryKey(key)),
-      args,
-    );
+    const send = (group: readonly Write[]) =>
+      this.#transport.run(WRITE, {
+        keys: group.map(({ key }) => entryKey(key)),
+        args: group.flatMap(({ ttlMs, value }) => [String(Math.ceil(ttlMs)), value]),
+        lane: 'bulk',
+      });
+    await (this.#transport.isCluster ? Promise.all(writes.map((write) => send([write]))) : send(writes));
   }
 
   async remove(key: string) {
-    await this.#transport.text(['DEL', entryKey(key)]);
+    await this.#transport.command(['UNLINK', entryKey(key)], 'lookup');
   }
 
   async extendLease(key: string, owner: string, ms: number) {
-    await EXTEND_LEASE.run(this.#transport, [entryKey(key)], [owner, String(Math.ceil(ms))]);
+    const life = String(Math.ceil(ms));
+    // One command for three. It may prolong whatever has taken the lease's place, and an entry states its own end.
+    await (this.isMetered && ms > FIRST_LEASE_MS
+      ? this.#transport.command(['PEXPIRE', entryKey(key), life, 'GT'], 'lookup')
+      : this.#transport.run(EXTEND_LEASE, { keys: [entryKey(key)], args: [owner, life], lane: 'lookup' }));
   }
 
   async purge(targets: readonly string[], known: Position, retainMs: number) {
-    const keys = [LOG_KEY, ...keysAmong(targets).map(entryKey)];
+    const transport = this.#transport;
+    const named = keysAmong(targets);
+    if (transport.isCluster) await Promise.all(named.map((key) => this.remove(key)));
+    const keys = [LOG_KEY, ...(transport.isCluster ? [] : named.map(entryKey))];
     const args = [...logArguments(known), String(Math.floor(this.#now())), String(Math.ceil(retainMs)), ...targets];
-    return parseUpdate(toText(await PURGE.run(this.#transport, keys, args)));
+    const update = parseUpdate(toText(await transport.run(PURGE, { keys, args, lane: 'purge' })));
+    await transport.replicate?.(LOG_KEY);
+    return update;
   }
 
-  async sweep(cursor: string | undefined, known: Position) {
-    const scan = ['SCAN', cursor ?? '0', 'MATCH', entryKey('*'), 'COUNT', String(SWEEP_STEP)];
-    const [next, keys] = (await this.#transport.text(scan)) as [string | number, string[]];
-    const erased = Number(toText(await ERASE.run(this.#transport, [LOG_KEY, ...keys], logArguments(known))));
-    return { erased, cursor: String(next) === '0' ? undefined : String(next) };
+  async sweep(from: string | undefined, known: Position) {
+    const transport = this.#transport;
+    const { keys, cursor } = await transport.scan(from, entryKey('*'), SWEEP_STEP);
+    if (transport.isCluster) return { erased: await eraseScattered(transport, keys, known), cursor };
+    const reply = await transport.run(ERASE, { keys: [LOG_KEY, ...keys], args: logArguments(known), lane: 'bulk' });
+    return { erased: Number(toText(reply)), cursor };
   }
-}
 
-function parseUpdate(line: string): LogUpdate {
-  const [log = '', generation, from, ...records] = line.trim().split(' ');
-  if (!/^\d+$/.test(log) || from === undefined) throw new Error('ERR the reply is not from our script');
-  const purged: LogUpdate['purged'] = [];
-  for (let at = 0; at < records.length; at += 2) purged.push([records[at] as string, Number(records[at + 1])]);
-  return { log, generation: Number(generation), from: Number(from), purged };
+  /** The update, if nothing has been purged. That is the usual case, and one command where a script is two. */
+  async #check({ log, generation }: Position): Promise<LogUpdate | undefined> {
+    const scores = await this.#transport.command(['ZMSCORE', LOG_KEY, '#id', '#generation'], 'check');
+    const [id, end] = (scores as unknown[]).map((score) => Math.abs(Number(score)));
+    return id === Number(log) && end === generation ? { log, generation, from: generation, purged: [] } : undefined;
+  }
 }

@@ -1,35 +1,25 @@
-import { type Bytes, toBytes } from '../../bytes.ts';
+import { toBytes } from '../../bytes.ts';
 
-/** A Lua script that answers with one string, the form of binary reply that Upstash documents. */
+/**
+ * A Lua script that answers with one string, the form of binary reply that Upstash documents. Upstash has a Lua engine
+ * of its own, so no script counts on a string turning into a number.
+ */
 export class Script {
-  readonly #source: string;
+  readonly source: string;
   #sha1?: string;
 
   constructor(source: string) {
-    this.#source = source;
+    this.source = source;
   }
 
-  async run(transport: Transport, keys: string[], args: Argument[]): Promise<Bytes> {
-    this.#sha1 ??= new Uint8Array(await crypto.subtle.digest('SHA-1', toBytes(this.#source))).toHex();
-    const tail = [String(keys.length), ...keys, ...args];
+  /** Runs it by its hash. Redis forgets its scripts when it restarts, and `withSource` then has to send it whole. */
+  async call<T>(byHash: (sha1: string) => Promise<T>, withSource: (sha1: string) => Promise<T>): Promise<T> {
+    this.#sha1 ??= new Uint8Array(await crypto.subtle.digest('SHA-1', toBytes(this.source))).toHex();
     try {
-      return await transport.bytes(['EVALSHA', this.#sha1, ...tail]);
+      return await byHash(this.#sha1);
     } catch (error) {
-      // Redis forgets its scripts when it restarts.
       if (!String(error).includes('NOSCRIPT')) throw error;
-      await transport.text(['SCRIPT', 'LOAD', this.#source]);
-      return transport.bytes(['EVALSHA', this.#sha1, ...tail]);
+      return withSource(this.#sha1);
     }
   }
-}
-
-/** Bytes are always a stored value. */
-export type Argument = string | Bytes;
-
-/** A way to reach Redis: TCP or Upstash's REST API. A Redis error is thrown with its own text. */
-export interface Transport {
-  /** Runs a command whose reply is one string. */
-  bytes(command: Argument[]): Promise<Bytes>;
-  /** Runs a command whose reply holds only text and numbers. */
-  text(command: string[]): Promise<unknown>;
 }

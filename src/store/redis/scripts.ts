@@ -1,8 +1,19 @@
-import { FORMAT } from '../stamp.ts';
-import { FIRST_LEASE_MS, INSTANCE_ID_LENGTH, MAX_LOG_RECORDS, MAX_UPDATE_RECORDS, READ_BYTES } from '../store.ts';
+import { FORMATS, MAX_STAMP_BYTES } from '../stamp.ts';
+import {
+  FIRST_LEASE_MS,
+  INSTANCE_ID_LENGTH,
+  MAX_LOG_RECORDS,
+  MAX_UPDATE_RECORDS,
+  newLogId,
+  type Position,
+  READ_BYTES,
+} from '../store.ts';
+import { PURGE_CHANNEL } from './names.ts';
 import { Script } from './script.ts';
 
-export const PURGE_CHANNEL = 'reprise:purges';
+const KNOWN = `reprise[${FORMATS.join('')}]`;
+
+export const logArguments = (known: Position) => [known.log, String(known.generation), newLogId()];
 
 /**
  * Opens the purge log. KEYS[1] is the log; ARGV[1..3] are the caller's log id and generation, and an unused id.
@@ -11,9 +22,10 @@ export const PURGE_CHANNEL = 'reprise:purges';
  * scores, so that an eviction takes all of it or none. Whatever was stamped before the floor counts as purged.
  */
 const LOG = `
-local function digits(number) return string.format('%.0f', math.abs(number)) end
+local function digits(number) return string.format('%.0f', number) end
+local function size(score) return math.abs(tonumber(score or 0)) end
 local head = redis.call('ZMSCORE', KEYS[1], '#id', '#generation', '#floor')
-local log, generation, floor = head[1] and digits(head[1]), math.abs(head[2] or 0), math.abs(head[3] or 0)
+local log, generation, floor = head[1] and digits(size(head[1])), size(head[2]), size(head[3])
 local known = tonumber(ARGV[2])
 -- A log that is behind its caller was restored from a snapshot, and has forgotten purges.
 if not log or (log == ARGV[1] and generation < known) then
@@ -38,7 +50,7 @@ local SLICE = 100
 local function judge(values, readerTargets)
   local dead, doubtful, names, place = {}, {}, {}, {}
   for i = 1, #values do
-    local id, stamp, targets = string.match(values[i] or '', '^reprise${FORMAT} [btl] (%d+) (%d+) ([^\\n]*)\\n')
+    local id, stamp, targets = string.match(values[i] or '', '^${KNOWN} [btl] (%d+) (%d+) ([^\\n]*)\\n')
     stamp = tonumber(stamp)
     if id and (id ~= log or stamp < floor or stamp > generation) then
       dead[i] = true
@@ -59,36 +71,38 @@ local function judge(values, readerTargets)
 end
 `;
 
+/** What a live value, or none, is to a reader: its length, `-` absent, `+` leased to the reader, or `@owner` busy. */
+const SLOT = `
+local function holderOf(value) return value and string.match(value, '^reprise1 l [^\\n]*\\n([%w-]+)$') end
+local function slot(key, value, owner, stamp)
+  local holder = holderOf(value)
+  if value and not holder then return tostring(#value), value end
+  if owner == '' then return '-', '' end
+  if holder and holder:sub(1, ${INSTANCE_ID_LENGTH}) ~= owner:sub(1, ${INSTANCE_ID_LENGTH}) then return '@' .. holder, '' end
+  -- A Redis that refuses the lease should still answer the other queries.
+  return redis.pcall('SET', key, 'reprise1 l ' .. stamp .. '\\n' .. owner, 'PX', ${FIRST_LEASE_MS}).err and '-' or '+', ''
+end
+`;
+
 /**
  * KEYS[2..] are entries; each has two arguments, the reader's targets and an owner or ''.
- * Answers the update, a line with a word per entry (a length, `-` absent, `+` leased, `@owner` busy), then the values.
+ * Answers the update, a line with a word for each slot, then the values.
  */
-export const READ = new Script(`${LOG}${JUDGE}
-local words, reply, size = {}, { update(), '\\n', '', '\\n' }, 0
-local function answer(at, value)
-  local owner = ARGV[2 * at + 1]
-  local holder = value and string.match(value, '^reprise${FORMAT} l [^\\n]*\\n([%w-]+)$')
-  if value and not holder then
-    size = size + #value
-    if size > ${READ_BYTES} and #words > 0 then return nil end
-    reply[#reply + 1] = value
-    return #value
-  end
-  if owner == '' then return '-' end
-  if holder and holder:sub(1, ${INSTANCE_ID_LENGTH}) ~= owner:sub(1, ${INSTANCE_ID_LENGTH}) then return '@' .. holder end
-  local lease = 'reprise${FORMAT} l ' .. log .. ' ' .. digits(generation) .. ' ' .. ARGV[2 * at] .. '\\n' .. owner
-  -- A full Redis refuses the lease, and should still answer the other queries.
-  return redis.pcall('SET', KEYS[at], lease, 'PX', ${FIRST_LEASE_MS}).err and '-' or '+'
-end
+export const READ = new Script(`${LOG}${JUDGE}${SLOT}
+local words, reply, bytes = {}, { update(), '\\n', '', '\\n' }, 0
+local position = log .. ' ' .. digits(generation) .. ' '
 for first = 2, #KEYS, SLICE do
   local values = redis.call('MGET', unpack(KEYS, first, math.min(first + SLICE - 1, #KEYS)))
   local dead = judge(values, function(i) return ARGV[2 * (first + i - 1)] end)
   for i = 1, #values do
-    local word = answer(first + i - 1, not dead[i] and values[i])
-    if not word then break end
-    words[#words + 1] = word
+    local at = first + i - 1
+    local word, value = slot(KEYS[at], not dead[i] and values[i], ARGV[2 * at + 1], position .. ARGV[2 * at])
+    bytes = bytes + #value
+    if bytes > ${READ_BYTES} and #words > 0 then break end
+    words[#words + 1], reply[#reply + 1] = word, value
+    if bytes > ${READ_BYTES} then break end
   end
-  if size > ${READ_BYTES} then break end
+  if bytes > ${READ_BYTES} then break end
 end
 reply[3] = table.concat(words, ' ')
 return table.concat(reply)
@@ -99,7 +113,7 @@ return table.concat(reply)
  * saves a command on every other write.
  */
 export const WRITE = new Script(`
-local STAMP = '^reprise${FORMAT} [bt] (%d+) (%d+) '
+local STAMP = '^${KNOWN} [bt] (%d+) (%d+) '
 for at, key in ipairs(KEYS) do
   local ms, value = ARGV[2 * at - 1], ARGV[2 * at]
   local held = redis.call('SET', key, value, 'PX', ms, 'GET')
@@ -125,10 +139,14 @@ local score = digits(generation)
 for first = 6, #ARGV, 1000 do
   local members = { '-' .. score, '#generation' }
   for i = first, math.min(first + 999, #ARGV) do members[#members + 1] = score; members[#members + 1] = ARGV[i] end
-  redis.call('ZADD', KEYS[1], unpack(members))
+  -- A full Redis lets a script add something once it has tried to remove something. A purge is how room is made.
+  if type(redis.pcall('ZADD', KEYS[1], unpack(members))) == 'table' then
+    redis.call('ZREM', KEYS[1], '#nothing')
+    redis.call('ZADD', KEYS[1], unpack(members))
+  end
 end
 
-local aged = redis.call('ZCOUNT', KEYS[1], 1, digits(math.max(0, ARGV[4] - ARGV[5])))
+local aged = redis.call('ZCOUNT', KEYS[1], 1, digits(math.max(0, tonumber(ARGV[4]) - tonumber(ARGV[5]))))
 local excess = math.max(aged, redis.call('ZCOUNT', KEYS[1], 1, '+inf') - ${MAX_LOG_RECORDS})
 if excess > 0 then
   local last = redis.call('ZRANGEBYSCORE', KEYS[1], 1, '+inf', 'WITHSCORES', 'LIMIT', excess - 1, 1)
@@ -146,7 +164,7 @@ local erased = 0
 for first = 2, #KEYS, SLICE do
   local heads, doomed = {}, {}
   for at = first, math.min(first + SLICE - 1, #KEYS) do
-    local start = redis.pcall('GETRANGE', KEYS[at], 0, 16383)
+    local start = redis.pcall('GETRANGE', KEYS[at], 0, ${MAX_STAMP_BYTES - 1})
     heads[#heads + 1] = type(start) == 'string' and start
   end
   for i in pairs(judge(heads, function() return '' end)) do doomed[#doomed + 1] = KEYS[first + i - 1] end
@@ -156,8 +174,45 @@ return tostring(erased)
 `);
 
 /** KEYS[1] is the entry, ARGV[1] the owner, ARGV[2] the new lifetime. PEXPIRE with 0 deletes. */
-export const EXTEND_LEASE = new Script(`
-local holder = string.match(redis.call('GET', KEYS[1]) or '', '^reprise${FORMAT} l [^\\n]*\\n(.*)$')
-if holder == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+export const EXTEND_LEASE = new Script(`${SLOT}
+if holderOf(redis.call('GET', KEYS[1])) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 return ''
 `);
+
+// The parts of READ and ERASE, for a cluster.
+
+const LINE = `
+local function lineOf(value) return type(value) == 'string' and string.match(value, '^(${KNOWN} [btl] [^\\n]*)\\n') or '' end
+local function storedLine() return lineOf(redis.pcall('GETRANGE', KEYS[1], 0, ${MAX_STAMP_BYTES - 1})) end
+`;
+
+/**
+ * KEYS[1] is an entry. ARGV is a log id and generation, the reader's targets, an owner or '', and a stamp line that is
+ * known to be dead. Answers as READ does, with the stamp line of a value or another's lease in place of the update.
+ */
+export const CLAIM = new Script(`${SLOT}${LINE}
+local held = redis.call('MGET', KEYS[1])[1]
+local line = lineOf(held)
+if line ~= '' and line == ARGV[5] then held = false end
+local word, value = slot(KEYS[1], held, ARGV[4], ARGV[1] .. ' ' .. ARGV[2] .. ' ' .. ARGV[3])
+return ((word == '+' or word == '-') and '' or line) .. '\\n' .. word .. '\\n' .. value
+`);
+
+/** ARGV[4..] are stamp lines, each with its reader's targets. Answers the update, and a line with the places of the dead. */
+export const VERDICTS = new Script(`${LOG}${JUDGE}
+local places, count = {}, (#ARGV - 3) / 2
+for before = 0, count - 1, SLICE do
+  local lines = {}
+  for i = 1, math.min(SLICE, count - before) do lines[i] = ARGV[2 * (before + i) + 2] .. '\\n' end
+  local dead = judge(lines, function(i) return ARGV[2 * (before + i) + 3] end)
+  for i in pairs(dead) do places[#places + 1] = digits(before + i - 1) end
+end
+return update() .. '\\n' .. table.concat(places, ' ')
+`);
+
+export const STAMP_LINE = new Script(`${LINE}return storedLine()`);
+
+/** Deletes KEYS[1] if its stamp line is still ARGV[1]. */
+export const DROP = new Script(
+  `${LINE}return tostring(storedLine() == ARGV[1] and redis.call('UNLINK', KEYS[1]) or 0)`,
+);

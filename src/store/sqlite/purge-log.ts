@@ -1,6 +1,6 @@
 import type { Stamp } from '../stamp.ts';
 import { type LogUpdate, MAX_LOG_RECORDS, MAX_UPDATE_RECORDS, newLogId, type Position } from '../store.ts';
-import type { Sql } from './schema.ts';
+import type { Sql } from './sql.ts';
 
 export interface LogState extends Position {
   /** Whatever was stamped before this generation counts as purged. */
@@ -9,10 +9,15 @@ export interface LogState extends Position {
 
 // The purge log in SQL. Each function runs inside its caller's transaction.
 
+export const headOf = (sql: Sql) => sql.all<LogState>('SELECT log, generation, floor FROM head')[0] as LogState;
+
+/** Such a log was restored from a backup, and has forgotten purges. */
+export const isBehind = (head: LogState, known: Position) =>
+  head.log === known.log && head.generation < known.generation;
+
 export function openLog(sql: Sql, known: Position): LogState {
-  const head = sql.all<LogState>('SELECT log, generation, floor FROM head')[0] as LogState;
-  if (head.log !== known.log || head.generation >= known.generation) return head;
-  // A log that is behind its caller was restored from a backup, and has forgotten purges.
+  const head = headOf(sql);
+  if (!isBehind(head, known)) return head;
   const log = newLogId();
   sql.all('DELETE FROM purges');
   sql.all('UPDATE head SET log = ?, generation = 0, floor = 0', log);

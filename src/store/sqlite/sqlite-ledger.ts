@@ -1,74 +1,98 @@
-import { type CounterBatch, type Ledger, MAX_SAMPLES, post, QUOTAS_ROW, type Rows, WRITER_TTL_MS } from '../ledger.ts';
-import type { Sql } from './schema.ts';
+import { type CounterBatch, type Counts, type Ledger, MAX_SAMPLES, post, QUOTAS_ROW, type Rows } from '../ledger.ts';
+import { migrate } from './schema.ts';
+import type { Sql } from './sql.ts';
 
-const TABLES = [
-  'CREATE TABLE IF NOT EXISTS counts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID',
-  'CREATE TABLE IF NOT EXISTS samples (id INTEGER PRIMARY KEY, value TEXT NOT NULL)',
-  `CREATE TABLE IF NOT EXISTS writers (
-     id TEXT PRIMARY KEY, sequence INTEGER NOT NULL, seen_at INTEGER NOT NULL) WITHOUT ROWID`,
-];
+/** What has changed lately. It is one row, since a Durable Object is billed by the row written. */
+interface Journal {
+  /** These stand in front of the rows of the same names in `counts`. */
+  rows: [string, Counts][];
+  samples: string[];
+  /** The last batch of each, the most recent writer last. */
+  writers: [string, number][];
+}
+
+const MAX_JOURNAL_ROWS = 300;
+/** So many samples leave the journal as the lines of one row. */
+const SAMPLES_TO_A_ROW = 50;
+const MAX_WRITERS = 1000;
 
 interface Stored {
   name: string;
   value: string;
 }
 
-const toRows = (stored: Stored[]): Rows => new Map(stored.map(({ name, value }) => [name, JSON.parse(value)]));
+const parsed = (stored: Stored[]) => stored.map(({ name, value }): [string, Counts] => [name, JSON.parse(value)]);
 
 export class SqliteLedger implements Ledger {
   readonly #sql: Sql;
-  readonly #now: () => number;
 
-  constructor(sql: Sql, now: () => number) {
+  constructor(sql: Sql) {
     this.#sql = sql;
-    this.#now = now;
-    sql.transaction(() => {
-      for (const table of TABLES) sql.all(table);
+  }
+
+  async add(...batches: CounterBatch[]) {
+    await migrate(this.#sql);
+    await this.#sql.transaction(() => {
+      const journal = this.#journal();
+      const [rows, writers] = [new Map(journal.rows), new Map(journal.writers)];
+      for (const batch of batches) {
+        if ((writers.get(batch.writer) ?? 0) >= batch.sequence) continue;
+        writers.delete(batch.writer);
+        writers.set(batch.writer, batch.sequence);
+        this.#post(rows, batch);
+        journal.samples.push(...batch.samples);
+      }
+      this.#save({ rows: [...rows], samples: journal.samples, writers: [...writers].slice(-MAX_WRITERS) });
     });
   }
 
-  async add(batch: CounterBatch) {
-    this.#sql.transaction(() => {
-      if (!this.#isNew(batch)) return;
-      this.#post(batch);
-      this.#keep(batch);
-    });
-  }
-
-  async rows() {
-    return toRows(this.#sql.all<Stored>('SELECT name, value FROM counts'));
+  async rows(): Promise<Rows> {
+    await migrate(this.#sql);
+    return this.#sql.snapshot(
+      () => new Map([...parsed(this.#sql.all<Stored>('SELECT name, value FROM counts')), ...this.#journal().rows]),
+    );
   }
 
   async samples() {
-    return this.#sql.all<Stored>('SELECT value FROM samples ORDER BY id').map(({ value }) => value);
+    await migrate(this.#sql);
+    return this.#sql.snapshot(() => {
+      const older = this.#sql.all<Stored>('SELECT value FROM samples ORDER BY id');
+      return [...older.flatMap(({ value }) => value.split('\n')), ...this.#journal().samples].slice(-MAX_SAMPLES);
+    });
   }
 
-  #isNew({ writer, sequence }: CounterBatch): boolean {
-    const sql = this.#sql;
-    const [last] = sql.all<{ sequence: number }>('SELECT sequence FROM writers WHERE id = ?', writer);
-    if (last && last.sequence >= sequence) return false;
-    if (!last) sql.all('DELETE FROM writers WHERE seen_at < ?', this.#now() - WRITER_TTL_MS);
-    sql.all('REPLACE INTO writers VALUES (?, ?, ?)', writer, sequence, this.#now());
-    return true;
+  #journal(): Journal {
+    return JSON.parse(this.#sql.all<Stored>('SELECT value FROM journal')[0]?.value as string);
   }
 
-  #post({ deltas }: CounterBatch): void {
-    const names = deltas.flatMap(({ row, place }) => (place ? [row, place.otherwise, QUOTAS_ROW] : [row]));
+  #post(rows: Rows, { deltas }: CounterBatch): void {
+    const named = deltas.flatMap(({ row, place }) => (place ? [row, place.otherwise, QUOTAS_ROW] : [row]));
     const select = 'SELECT name, value FROM counts WHERE name IN (SELECT value FROM json_each(?))';
-    const stored = this.#sql.all<Stored>(select, JSON.stringify(names));
-    const before = new Map(stored.map(({ name, value }) => [name, value]));
-    const rows = toRows(stored);
+    const missing = JSON.stringify(named.filter((name) => !rows.has(name)));
+    for (const [name, counts] of parsed(this.#sql.all<Stored>(select, missing))) rows.set(name, counts);
     for (const delta of deltas) post(rows, delta);
-    for (const [name, counts] of rows) {
-      const value = JSON.stringify(counts);
-      // A Durable Object is billed by the row written.
-      if (value !== before.get(name)) this.#sql.all('REPLACE INTO counts VALUES (?, ?)', name, value);
-    }
   }
 
-  #keep({ samples }: CounterBatch): void {
-    if (samples.length === 0) return;
-    for (const sample of samples) this.#sql.all('INSERT INTO samples (value) VALUES (?)', sample);
-    this.#sql.all('DELETE FROM samples WHERE id <= (SELECT max(id) FROM samples) - ?', MAX_SAMPLES);
+  #save(journal: Journal): void {
+    const sql = this.#sql;
+    if (journal.rows.length > MAX_JOURNAL_ROWS)
+      for (const [name, counts] of journal.rows.splice(0))
+        sql.all('REPLACE INTO counts VALUES (?, ?)', name, JSON.stringify(counts));
+    while (journal.samples.length >= SAMPLES_TO_A_ROW) {
+      sql.all('INSERT INTO samples (value) VALUES (?)', journal.samples.splice(0, SAMPLES_TO_A_ROW).join('\n'));
+      this.#trimSamples();
+    }
+    sql.all('UPDATE journal SET value = ?', JSON.stringify(journal));
+  }
+
+  #trimSamples(): void {
+    const select =
+      "SELECT id, length(value) - length(replace(value, char(10), '')) + 1 AS lines FROM samples ORDER BY id";
+    let kept = 0;
+    const first = this.#sql.all<{ id: number; lines: number }>(select).findLast(({ lines }) => {
+      kept += lines;
+      return kept >= MAX_SAMPLES;
+    });
+    if (first) this.#sql.all('DELETE FROM samples WHERE id < ?', first.id);
   }
 }

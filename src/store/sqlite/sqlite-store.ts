@@ -1,170 +1,193 @@
-import { type Bytes, concat, toBytes, toText } from '../../bytes.ts';
+import type { Bytes } from '../../bytes.ts';
 import { MB } from '../../limits.ts';
 import { keysAmong } from '../../targets.ts';
-import { readStamp, stampLine } from '../stamp.ts';
+import { readStamp } from '../stamp.ts';
 import {
   FIRST_LEASE_MS,
   type KeyQuery,
-  newLogId,
   type Position,
   READ_BYTES,
+  type ReadHints,
   type Slot,
   type Store,
   SWEEP_STEP,
   sameInstance,
   type Write,
 } from '../store.ts';
-import { append, isPurged, type LogState, openLog, updateSince } from './purge-log.ts';
-import { createSchema, type Sql } from './schema.ts';
+import * as entries from './entries.ts';
+import { holderOf, type Leases, leasesInMemory, leasesInTable, leaseValue } from './leases.ts';
+import { append, headOf, isBehind, isPurged, type LogState, openLog, updateSince } from './purge-log.ts';
+import type { Sql } from './sql.ts';
 
-const PART_BYTES = MB;
-/** No stamp line is longer. */
-const STAMP_BYTES = 16_384;
+const SWEEP_BYTES = 64 * MB;
+/** After the cap was lowered, one step evicts no more than this. */
+const EVICTED_AT_ONCE = 100;
 
-const asBytes = (blob: Bytes | ArrayBuffer) => (blob instanceof Uint8Array ? blob : new Uint8Array(blob));
+export interface SqliteOptions {
+  now(): number;
+  maxBytes: number;
+  /** Other processes use the same database. */
+  isShared?: boolean;
+}
 
+/** The database must have been through `migrate`, or be of an earlier schema. */
 export class SqliteStore implements Store {
+  readonly evicts = true;
   readonly #sql: Sql;
   readonly #now: () => number;
   readonly #maxBytes: number;
+  readonly #leases: Leases;
 
-  constructor(sql: Sql, now: () => number, maxBytes: number) {
+  constructor(sql: Sql, { now, maxBytes, isShared }: SqliteOptions) {
     this.#sql = sql;
     this.#now = now;
     this.#maxBytes = maxBytes;
-    createSchema(sql, newLogId());
+    this.#leases = isShared ? leasesInTable(sql) : leasesInMemory(sql);
   }
 
-  async read(queries: readonly KeyQuery[], known: Position) {
-    return this.#sql.transaction(() => {
-      const head = openLog(this.#sql, known);
-      const slots: Slot[] = [];
-      let size = 0;
-      for (const query of queries) {
-        const slot = this.#answer(query, head);
-        if (slot.state === 'value') size += slot.value.length;
-        if (slot.state === 'value' && size > READ_BYTES && slots.length > 0) break;
-        slots.push(slot);
-      }
-      return { update: updateSince(this.#sql, head, known), slots };
-    });
+  async read(queries: readonly KeyQuery[], known: Position, { used = [] }: ReadHints = {}) {
+    const sql = this.#sql;
+    const look = (mayLease: boolean) => this.#look(queries, known, mayLease);
+    let result = sql.snapshot(() => look(false));
+    if (!result) await sql.transaction(() => openLog(sql, known));
+    if (!result || result.slots.some(({ state }, index) => state === 'absent' && queries[index]?.owner))
+      result = (await this.#ifWritable(() => look(true))) ?? sql.snapshot(() => look(false));
+    if (!result) throw new Error('the purge log is behind');
+    const found = queries.filter((_, index) => result.slots[index]?.state === 'value').map(({ key }) => key);
+    // Best effort: a store that refuses writes evicts nothing either.
+    if (found.length + used.length > 0) this.#spare([...found, ...used]).catch(() => {});
+    return result;
   }
 
   async write(writes: readonly Write[]) {
-    this.#sql.transaction(() => {
-      for (const write of writes) if (!this.#holdsLater(write)) this.#put(write);
-      this.#makeRoom();
+    const sql = this.#sql;
+    await sql.transaction(() => {
+      const bytes = writes.reduce((sum, { value }) => sum + value.length, 0);
+      // Room is made first, so that the file never grows past its cap.
+      this.#evictDownTo(Math.max(this.#maxBytes, sql.usedBytes() - MB) - bytes, Number.POSITIVE_INFINITY);
+      for (const write of writes)
+        if (!this.#holdsLater(write)) entries.putValue(sql, write.key, write.value, this.#now() + write.ttlMs);
     });
+    for (const { key } of writes) this.#leases.replaced?.(key);
   }
 
   async remove(key: string) {
-    this.#delete(key);
+    await this.#sql.transaction(() => entries.deleteValue(this.#sql, key));
   }
 
   async extendLease(key: string, owner: string, ms: number) {
-    this.#sql.transaction(() => {
-      const value = this.#get(key);
+    await this.#leases.exclusively(() => {
+      const value = this.#leases.get(key, this.#now());
       if (!value || holderOf(value) !== owner) return;
-      if (ms === 0) this.#delete(key);
-      else this.#sql.all('UPDATE entries SET expires_at = ? WHERE key = ?', this.#now() + ms, key);
+      if (ms === 0) this.#leases.end(key);
+      else this.#leases.put(key, value, this.#now() + ms);
     });
   }
 
   async purge(targets: readonly string[], known: Position, retainMs: number) {
-    return this.#sql.transaction(() => {
-      const head = append(this.#sql, openLog(this.#sql, known), targets, this.#now(), retainMs);
-      for (const key of keysAmong(targets)) this.#delete(key);
-      return updateSince(this.#sql, head, known);
-    }, true);
+    const sql = this.#sql;
+    return sql.transaction(() => {
+      const head = append(sql, openLog(sql, known), targets, this.#now(), retainMs);
+      for (const key of keysAmong(targets)) entries.deleteValue(sql, key);
+      return updateSince(sql, head, known);
+    }, 'durable');
   }
 
   async sweep(cursor: string | undefined, known: Position) {
-    return this.#sql.transaction(() => {
-      const head = openLog(this.#sql, known);
-      const rows = this.#sql.all<{ key: string; start: Bytes | ArrayBuffer }>(
-        'SELECT key, substr(value, 1, ?) AS start FROM entries WHERE key > ? AND part = 0 ORDER BY key LIMIT ?',
-        STAMP_BYTES,
-        cursor ?? '',
-        SWEEP_STEP,
-      );
-      const dead = rows.filter(({ start }) => this.#isDead(asBytes(start), head, []));
-      for (const { key } of dead) this.#delete(key);
-      return { erased: dead.length, cursor: rows.length < SWEEP_STEP ? undefined : rows.at(-1)?.key };
-    });
+    const sql = this.#sql;
+    const step = (after: number) => {
+      const head = openLog(sql, known);
+      const rows = entries.sliceAfter(sql, after);
+      const dead = rows.filter(({ key }) => !this.#live(entries.getStart(sql, key, 0), head, []));
+      for (const { key } of dead) entries.deleteValue(sql, key);
+      return { rows, dead };
+    };
+    let [after, erased] = [Number(cursor) || 0, 0];
+    for (let seen = 0, bytes = 0; seen < SWEEP_STEP && bytes < SWEEP_BYTES; await sql.pause()) {
+      const { rows, dead } = await sql.transaction(() => step(after), 'freeing');
+      if (rows.length === 0) return { erased };
+      after = rows.at(-1)?.id as number;
+      erased += dead.length;
+      seen += rows.length;
+      bytes += rows.reduce((sum, row) => sum + row.bytes, 0);
+    }
+    return { erased, cursor: String(after) };
   }
 
-  /** Deletes one step's worth of expired entries. Returns when the next one expires, if there is any. */
-  removeExpired(): number | undefined {
-    const soonest = 'FROM entries INDEXED BY entries_by_expiry WHERE part = 0';
-    this.#sql.all(
-      `DELETE FROM entries WHERE key IN (SELECT key ${soonest} AND expires_at <= ? LIMIT ?)`,
-      this.#now(),
-      SWEEP_STEP,
-    );
-    return this.#sql.all<{ at: number | null }>(`SELECT min(expires_at) AS at ${soonest}`)[0]?.at ?? undefined;
+  /** One step of deleting what has expired or is over the cap. Resolves to when there will be more to do, if ever. */
+  async tidy(): Promise<number | undefined> {
+    const sql = this.#sql;
+    const isOver = () => sql.usedBytes() > this.#maxBytes + MB && entries.leastUsed(sql) !== undefined;
+    const dueAt = () => (isOver() ? this.#now() : entries.nextExpiry(sql));
+    if ((dueAt() ?? Number.POSITIVE_INFINITY) > this.#now()) return dueAt();
+    await sql.transaction(() => {
+      for (const { key } of entries.expiredSlice(sql, this.#now())) entries.deleteValue(sql, key);
+      this.#evictDownTo(Math.max(this.#maxBytes, sql.usedBytes() - 2 * MB), EVICTED_AT_ONCE);
+    }, 'freeing');
+    return dueAt();
   }
 
-  #answer({ key, targets, owner }: KeyQuery, head: LogState): Slot {
-    const stored = this.#get(key);
-    const value = stored && !this.#isDead(stored, head, targets) ? stored : undefined;
-    const holder = value && holderOf(value);
-    if (value && !holder) return { state: 'value', value };
+  /** Undefined if the log has to start again first. */
+  #look(queries: readonly KeyQuery[], known: Position, mayLease: boolean) {
+    const head = headOf(this.#sql);
+    if (isBehind(head, known)) return undefined;
+    const slots: Slot[] = [];
+    let size = 0;
+    for (const query of queries) {
+      const slot = this.#answer(query, head, mayLease);
+      if (slot.state === 'value') size += slot.value.length;
+      if (slot.state === 'value' && size > READ_BYTES && slots.length > 0) break;
+      slots.push(slot);
+    }
+    return { update: updateSince(this.#sql, head, known), slots };
+  }
+
+  #answer({ key, targets, owner }: KeyQuery, head: LogState, mayLease: boolean): Slot {
+    const now = this.#now();
+    const value = this.#live(entries.getValue(this.#sql, key, now), head, targets);
+    if (value && !holderOf(value)) return { state: 'value', value };
     if (!owner) return { state: 'absent' };
+    const lease = value ?? this.#live(this.#leases.get(key, now), head, targets);
+    const holder = lease && holderOf(lease);
     if (holder && !sameInstance(holder, owner)) return { state: 'busy', owner: holder };
-    this.#put({ key, value: toBytes(stampLine('l', { ...head, targets }) + owner), ttlMs: FIRST_LEASE_MS });
+    if (!mayLease) return { state: 'absent' };
+    this.#leases.put(key, leaseValue({ ...head, targets }, owner), now + FIRST_LEASE_MS);
     return { state: 'leased' };
   }
 
+  #live(value: Bytes | undefined, head: LogState, readerTargets: readonly string[]): Bytes | undefined {
+    const stamp = value && readStamp(value)?.stamp;
+    return stamp && isPurged(this.#sql, head, stamp, readerTargets) ? undefined : value;
+  }
+
+  /** A lookup does without its lease rather than fail, or wait long, for it. */
+  async #ifWritable<T>(work: () => T): Promise<T | undefined> {
+    try {
+      return await this.#leases.exclusively(work);
+    } catch {
+      return undefined;
+    }
+  }
+
   #holdsLater({ key, value }: Write): boolean {
-    const start = 'SELECT substr(value, 1, ?) AS start FROM entries WHERE key = ? AND part = 0 AND expires_at > ?';
-    const [row] = this.#sql.all<{ start: Bytes | ArrayBuffer }>(start, STAMP_BYTES, key, this.#now());
-    const held = row && readStamp(asBytes(row.start));
+    const start = entries.getStart(this.#sql, key, this.#now());
+    const held = start && readStamp(start);
     const stamp = held && held.form !== 'l' && readStamp(value)?.stamp;
     return Boolean(stamp && held.stamp.log === stamp.log && held.stamp.generation > stamp.generation);
   }
 
-  #isDead(value: Bytes, head: LogState, readerTargets: readonly string[]): boolean {
-    const stamp = readStamp(value)?.stamp;
-    return stamp !== undefined && isPurged(this.#sql, head, stamp, readerTargets);
+  /** Moving an entry rewrites it. So that is done only as the store fills, and at most twice in a turnover. */
+  async #spare(keys: readonly string[]): Promise<void> {
+    const sql = this.#sql;
+    const rows = sql.usedBytes() > this.#maxBytes / 3 ? entries.endangered(sql, keys) : [];
+    if (rows.length > 0) await sql.transaction(() => rows.map(({ key }) => entries.moveToEnd(sql, key)), 'optional');
   }
 
-  #get(key: string): Bytes | undefined {
-    const parts = this.#sql
-      .all<{ value: Bytes | ArrayBuffer }>(
-        'SELECT value FROM entries WHERE key = ? AND expires_at > ? ORDER BY part',
-        key,
-        this.#now(),
-      )
-      .map(({ value }) => asBytes(value));
-    return parts.length > 1 ? concat(parts) : parts[0];
-  }
-
-  #put({ key, value, ttlMs }: Write): void {
-    this.#delete(key);
-    const expiresAt = Math.ceil(this.#now() + ttlMs);
-    for (let part = 0; part * PART_BYTES < value.length; part++) {
-      const bytes = value.subarray(part * PART_BYTES, (part + 1) * PART_BYTES);
-      this.#sql.all('INSERT INTO entries VALUES (?, ?, ?, ?)', key, part, expiresAt, bytes);
+  #evictDownTo(bytes: number, atMost: number): void {
+    for (let count = 0; count < atMost && this.#sql.usedBytes() > bytes; count++) {
+      const key = entries.leastUsed(this.#sql);
+      if (key === undefined) return;
+      entries.deleteValue(this.#sql, key);
     }
   }
-
-  #delete(key: string): void {
-    this.#sql.all('DELETE FROM entries WHERE key = ?', key);
-  }
-
-  /** Evicts in the order of writing. By expiry, a full store would give up its leases and newest short entries first. */
-  #makeRoom(): void {
-    const isOver = () => this.#sql.all('SELECT 1 FROM head WHERE bytes > ?', this.#maxBytes).length > 0;
-    while (isOver()) {
-      const [oldest] = this.#sql.all<{ key: string }>('SELECT key FROM entries ORDER BY rowid LIMIT 1');
-      if (!oldest) return;
-      this.#delete(oldest.key);
-    }
-  }
-}
-
-function holderOf(value: Bytes): string | undefined {
-  const first = readStamp(value);
-  const holder = first?.form === 'l' ? toText(value.subarray(first.rest)) : '';
-  return /^[a-z\d-]+$/i.test(holder) ? holder : undefined;
 }

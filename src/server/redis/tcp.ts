@@ -1,0 +1,183 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ErrorReply, RESP_TYPES } from '@redis/client';
+import type { Bytes } from '../../bytes.ts';
+import type { Script } from '../../store/redis/script.ts';
+import type { Argument, Lane, ScriptCall, Transport } from '../../store/redis/transport.ts';
+import { scanPrimaries } from './scan.ts';
+import { type PurgeListener, type Route, type SendOptions, Session } from './session.ts';
+import { Traffic } from './traffic.ts';
+
+/** How long a start waits for the first connection. Without it, the first requests would miss for no reason. */
+const FIRST_CONNECTION_MS = 1000;
+const MIN_STALL_MS = 1500;
+const WATCH_EVERY_MS = 250;
+/** A Redis that stays read-only is not reconnected to more often than this. */
+const MIN_SESSION_MS = 1000;
+const REPLICATION_MS = 250;
+const TRIES_WHILE_MOVING = 10;
+const AS_BYTES = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
+/** The answers of a node that is no longer the one to ask. */
+const OUTDATED = /READONLY|CLUSTERDOWN|MASTERDOWN|CROSSSLOT|^MOVED/;
+
+const asBuffer = (argument: Argument) =>
+  typeof argument === 'string' ? argument : Buffer.from(argument.buffer, argument.byteOffset, argument.length);
+
+/** Keeps a session with Redis, and opens another when that one breaks, stalls or finds itself on a replica. */
+export class TcpTransport implements Transport {
+  readonly #url: string;
+  readonly #stallMs: number;
+  readonly #traffic = new Traffic();
+  readonly #watch: ReturnType<typeof setInterval>;
+  #session?: Session;
+  #opening?: Promise<void>;
+  #openedAt = 0;
+  #wasSilent = false;
+  #isClosed = false;
+  #listener?: PurgeListener;
+  /** Says more than "the client is closed": a refused password, say. */
+  #connectionError: unknown = new Error('not connected');
+
+  /** @param timeoutMs the deadline of a store call. */
+  constructor(url: string, timeoutMs: number) {
+    this.#url = url;
+    this.#stallMs = Math.max(MIN_STALL_MS, timeoutMs + WATCH_EVERY_MS);
+    this.#watch = setInterval(() => this.#watchForStall(), WATCH_EVERY_MS).unref();
+  }
+
+  get isCluster(): boolean {
+    return this.#session?.isCluster ?? false;
+  }
+
+  /** Resolves once connected, or once it is clear that this will take a while. */
+  async connect(): Promise<void> {
+    const failed = Promise.withResolvers<void>();
+    await Promise.race([this.#renew(failed.resolve), failed.promise, sleep(FIRST_CONNECTION_MS, null, { ref: false })]);
+  }
+
+  subscribe(listener: PurgeListener): void {
+    this.#listener = listener;
+    if (this.#session) this.#subscribe(this.#session);
+    else listener.subscribed(false);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    clearInterval(this.#watch);
+    this.#session?.close();
+  }
+
+  movedAt(begunBy: number): number {
+    return this.#traffic.movedAt(begunBy);
+  }
+
+  run(script: Script, { keys, args, lane }: ScriptCall): Promise<Bytes> {
+    const tail = [String(keys.length), ...keys, ...args.map(asBuffer)];
+    const send = (...head: string[]) => this.#send<Bytes>(lane, keys[0] as string, [...head, ...tail], AS_BYTES);
+    return script.call(
+      (sha1) => send('EVALSHA', sha1),
+      () => send('EVAL', script.source),
+    );
+  }
+
+  command(command: [string, string, ...string[]], lane: Lane): Promise<unknown> {
+    return this.#send(lane, command[1], command);
+  }
+
+  scan(...step: Parameters<Transport['scan']>) {
+    return this.#on('bulk', async (route) => scanPrimaries(await route.primaries(), ...step));
+  }
+
+  /** Some managed services lack both commands, and replicate in their own way. */
+  async replicate(key: string): Promise<void> {
+    const waiting = this.#on('purge', async (route) => {
+      const client = await route.clientFor(key);
+      const [role, , replicas] = await client.sendCommand<[string, number, unknown[]]>(['ROLE']);
+      if (role === 'master' && replicas.length > 0) await client.wait(replicas.length, REPLICATION_MS);
+    });
+    await waiting.catch(() => {});
+  }
+
+  async #send<T>(lane: Lane, key: string, command: (string | Buffer)[], options?: SendOptions): Promise<T> {
+    const pending = this.#traffic.begin();
+    const bytes = command.reduce((sum, { length }) => sum + length, 0);
+    try {
+      return await this.#on(lane, async (route) => {
+        this.#traffic.sending(pending, await route.clientFor(key), bytes);
+        return route.send<T>(key, command, options);
+      });
+    } finally {
+      this.#traffic.end(pending);
+    }
+  }
+
+  async #on<T>(lane: Lane, work: (route: Route) => Promise<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      const session = this.#session;
+      if (!session) throw this.#connectionError;
+      try {
+        return await work(session.routes[lane]);
+      } catch (error) {
+        const isAnswer = error instanceof ErrorReply;
+        if (session === this.#session && (!isAnswer || OUTDATED.test(error.message))) void this.#renew();
+        if (!isAnswer) throw /client is (closed|offline)/.test(String(error)) ? this.#connectionError : error;
+        if (!error.message.startsWith('TRYAGAIN') || tries === TRIES_WHILE_MOVING) throw error;
+        await sleep(10 * tries);
+      }
+    }
+  }
+
+  /** Two looks in a row, so that a pause of this process is not taken for one of Redis. */
+  #watchForStall(): void {
+    const isSilent = this.#traffic.isSilentSince(Date.now() - this.#stallMs + WATCH_EVERY_MS);
+    if (isSilent && this.#wasSilent) void this.#renew();
+    this.#wasSilent = isSilent;
+  }
+
+  /** The old session serves what it still can until the new one is ready. */
+  #renew(onFailure?: () => void): Promise<void> {
+    this.#opening ??= (async () => {
+      await sleep(Math.max(0, this.#openedAt + MIN_SESSION_MS - Date.now()), null, { ref: false });
+      for (let tries = 1; !this.#isClosed && !(await this.#open()); tries++) {
+        onFailure?.();
+        await sleep(Math.min(50 * tries, 500), null, { ref: false });
+      }
+      this.#opening = undefined;
+    })();
+    return this.#opening;
+  }
+
+  async #open(): Promise<boolean> {
+    const old = this.#session;
+    const session: Session = new Session(this.#url, (error) => {
+      if (session !== this.#session) return;
+      this.#connectionError = error;
+      this.#listener?.subscribed(false);
+      void this.#renew();
+    });
+    try {
+      const tooLate = sleep(this.#stallMs, null, { ref: false }).then(() => Promise.reject(new Error('deadline')));
+      await Promise.race([session.open(old?.addresses ?? []), tooLate]);
+      if (this.#isClosed) throw new Error('closed');
+    } catch (error) {
+      session.close();
+      this.#connectionError = error;
+      return false;
+    }
+    this.#session = session;
+    this.#openedAt = Date.now();
+    this.#traffic.clear();
+    this.#subscribe(session);
+    if (old) setTimeout(() => old.close(), this.#stallMs).unref();
+    return true;
+  }
+
+  #subscribe(session: Session): void {
+    const listener = this.#listener;
+    if (!listener) return;
+    session.subscribe(listener.purged).then(
+      () => listener.subscribed(true),
+      // A user without the right to subscribe still hears of each purge within a second, from the log.
+      () => listener.subscribed(false),
+    );
+  }
+}

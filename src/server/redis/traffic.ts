@@ -1,0 +1,68 @@
+import type { NodeClient } from './session.ts';
+
+/** What a command may take to be sent, at a modest 8 Mbit/s. Nothing comes back meanwhile. */
+const BYTES_PER_MS = 1024;
+
+interface Flow {
+  receivedAt: number;
+  uploadsEndAt: number;
+}
+
+export interface Pending {
+  sentAt: number;
+  /** Absent while its connection is being opened. */
+  flow?: Flow;
+}
+
+/** Follows the commands that are under way, to tell a Redis that is slow from one that has stopped. */
+export class Traffic {
+  readonly #flows = new WeakMap<NodeClient, Flow>();
+  readonly #pending = new Set<Pending>();
+
+  begin(): Pending {
+    const pending = { sentAt: Date.now() };
+    this.#pending.add(pending);
+    return pending;
+  }
+
+  sending(pending: Pending, client: NodeClient, bytes: number): void {
+    const flow = this.#flows.get(client) ?? this.#follow(client);
+    flow.uploadsEndAt = Math.max(flow.uploadsEndAt, Date.now()) + bytes / BYTES_PER_MS;
+    pending.flow = flow;
+  }
+
+  end(pending: Pending): void {
+    this.#pending.delete(pending);
+    if (this.#pending.size === 0 && pending.flow) pending.flow.uploadsEndAt = 0;
+  }
+
+  movedAt(begunBy: number): number {
+    let latest = 0;
+    for (const { sentAt, flow } of this.#pending)
+      if (flow && sentAt <= begunBy && flow.receivedAt > sentAt) latest = Math.max(latest, flow.receivedAt);
+    return latest;
+  }
+
+  isSilentSince(time: number): boolean {
+    return this.#pending
+      .values()
+      .some(({ sentAt, flow }) => Math.max(sentAt, flow?.receivedAt ?? 0, flow?.uploadsEndAt ?? 0) < time);
+  }
+
+  clear(): void {
+    this.#pending.clear();
+  }
+
+  /** The client keeps its socket to itself. Its decoder is where the bytes of an unfinished reply can be seen. */
+  #follow(client: NodeClient): Flow {
+    const flow = { receivedAt: 0, uploadsEndAt: 0 };
+    const { decoder } = client._getQueue();
+    const write = decoder.write.bind(decoder);
+    decoder.write = (chunk) => {
+      flow.receivedAt = Date.now();
+      return write(chunk);
+    };
+    this.#flows.set(client, flow);
+    return flow;
+  }
+}

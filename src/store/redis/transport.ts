@@ -1,0 +1,39 @@
+import type { Bytes } from '../../bytes.ts';
+import type { Store } from '../store.ts';
+import type { Script } from './script.ts';
+
+/** Bytes are always a stored value. */
+export type Argument = string | Bytes;
+
+/** Calls of one lane may queue behind each other, and never behind those of another. */
+export type Lane = 'check' | 'lookup' | 'purge' | 'bulk';
+
+export interface ScriptCall {
+  keys: string[];
+  args: Argument[];
+  lane: Lane;
+  /** The reply is not text. */
+  givesValues?: boolean;
+}
+
+/** A way to reach Redis: TCP or Upstash's REST API. A Redis error is thrown with its own text. */
+export interface Transport extends Pick<Store, 'isMetered' | 'movedAt'> {
+  /** A script may then touch only one key, or several with one hash tag. Known once connected. */
+  readonly isCluster?: boolean;
+  run(script: Script, call: ScriptCall): Promise<Bytes>;
+  /** Runs a command whose first argument is its key, and whose reply holds only text and numbers. */
+  command(command: [name: string, key: string, ...rest: string[]], lane: Lane): Promise<unknown>;
+  /** One step through the keys that match. The cursor is absent at both ends, and is made of hex digits. */
+  scan(cursor: string | undefined, pattern: string, count: number): Promise<{ keys: string[]; cursor?: string }>;
+  /** Gives the replicas of `key` a moment to get what the purge lane has written. */
+  replicate?(key: string): Promise<void>;
+}
+
+export async function scanStep(
+  send: (command: string[]) => Promise<unknown>,
+  ...[cursor = '0', pattern, count]: Parameters<Transport['scan']>
+) {
+  const reply = await send(['SCAN', cursor, 'MATCH', pattern, 'COUNT', String(count)]);
+  const [next, keys] = reply as [string | number, string[]];
+  return { keys, cursor: String(next) === '0' ? undefined : String(next) };
+}

@@ -1,0 +1,57 @@
+import type { CounterBatch, Ledger } from '../ledger.ts';
+import type { SqliteLedger } from './sqlite-ledger.ts';
+
+const WRITE_EVERY_MS = 10_000;
+const MAX_WAITING = 500;
+
+/** Writes at most once in ten seconds, however many instances send counts. A crash loses those that were waiting. */
+export class ThriftyLedger implements Ledger {
+  readonly #ledger: SqliteLedger;
+  readonly #after: (ms: number, action: () => void) => void;
+  #waiting: CounterBatch[] = [];
+  #isResting = false;
+
+  constructor(ledger: SqliteLedger, after: (ms: number, action: () => void) => void) {
+    this.#ledger = ledger;
+    this.#after = after;
+  }
+
+  async add(batch: CounterBatch) {
+    if (this.#isResting && this.#waiting.length < MAX_WAITING) return void this.#waiting.push(batch);
+    await this.#write(batch);
+    this.#rest();
+  }
+
+  async rows() {
+    await this.#catchUp();
+    return this.#ledger.rows();
+  }
+
+  async samples() {
+    await this.#catchUp();
+    return this.#ledger.samples();
+  }
+
+  #rest(): void {
+    if (this.#isResting) return;
+    this.#isResting = true;
+    this.#after(WRITE_EVERY_MS, async () => {
+      this.#isResting = false;
+      if (await this.#catchUp()) this.#rest();
+    });
+  }
+
+  /** False if nothing was written. What is refused goes on waiting, and the next `add` tells its sender why. */
+  async #catchUp(): Promise<boolean> {
+    return this.#waiting.length > 0 && this.#write().then(Boolean, () => false);
+  }
+
+  async #write(...unconfirmed: CounterBatch[]): Promise<true> {
+    const waiting = this.#waiting.splice(0);
+    await this.#ledger.add(...waiting, ...unconfirmed).catch((error) => {
+      this.#waiting = [...waiting, ...this.#waiting];
+      throw error;
+    });
+    return true;
+  }
+}

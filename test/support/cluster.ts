@@ -1,0 +1,86 @@
+import { createCluster } from '@redis/client';
+import { expect, vi } from 'vitest';
+import { freePort } from './loopback.ts';
+import { startRedis } from './redis.ts';
+
+const SLOTS = 16_384;
+const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 25 });
+
+/** A real Redis Cluster of three primaries. */
+export async function startCluster() {
+  const nodes = [];
+  async function startNode() {
+    const busPort = await freePort();
+    const args = ['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`, '--repl-diskless-sync-delay', '0'];
+    const node = await startRedis({ args });
+    node.send = (...command) => node.client.sendCommand(command.map(String));
+    node.id = await node.send('CLUSTER', 'MYID');
+    for (const other of nodes) await other.send('CLUSTER', 'MEET', '127.0.0.1', node.port, busPort);
+    nodes.push(node);
+    return node;
+  }
+  const agreed = () =>
+    until(async () => {
+      for (const node of nodes) {
+        expect(await node.send('CLUSTER', 'INFO')).toContain('cluster_state:ok');
+        const known = await node.send('CLUSTER', 'NODES');
+        for (const { id } of nodes) expect(known).toContain(id);
+      }
+    });
+
+  for (let index = 0; index < 3; index++) {
+    const edge = (at) => Math.floor((at * SLOTS) / 3);
+    await (await startNode()).send('CLUSTER', 'ADDSLOTSRANGE', edge(index), edge(index + 1) - 1);
+  }
+  await agreed();
+  const primaries = [...nodes];
+  const { url, env } = nodes[0];
+  const client = await createCluster({ rootNodes: [{ url }], RESP: 2 })
+    .on('error', () => {})
+    .connect();
+
+  async function ownerOf(key) {
+    const slot = await nodes.at(-1).send('CLUSTER', 'KEYSLOT', key);
+    const ranges = await nodes.at(-1).send('CLUSTER', 'SLOTS');
+    const [, , [, port]] = ranges.find(([from, to]) => from <= slot && slot <= to);
+    return { slot, node: nodes.find((node) => node.port === port) };
+  }
+
+  return {
+    url,
+    env,
+    client,
+    primaries,
+    ownerOf,
+    flush: () => Promise.all(primaries.map((node) => node.flush())),
+    /** Moves the keys of `key`'s slot to another primary. The slot stays half-way until the result is called. */
+    async beginMoving(key) {
+      const { slot, node: from } = await ownerOf(key);
+      const to = primaries.find((node) => node !== from);
+      await to.send('CLUSTER', 'SETSLOT', slot, 'IMPORTING', from.id);
+      await from.send('CLUSTER', 'SETSLOT', slot, 'MIGRATING', to.id);
+      const keys = await from.send('CLUSTER', 'GETKEYSINSLOT', slot, 1000);
+      if (keys.length > 0) await from.send('MIGRATE', '127.0.0.1', to.port, '', 0, 5000, 'KEYS', ...keys);
+      return async () => {
+        for (const node of new Set([to, ...primaries])) await node.send('CLUSTER', 'SETSLOT', slot, 'NODE', to.id);
+      };
+    },
+    /** Gives a primary a replica. The result kills the primary and promotes the replica. */
+    async replicate(primary) {
+      const replica = await startNode();
+      await agreed();
+      await replica.send('CLUSTER', 'REPLICATE', primary.id);
+      await until(async () => expect(await primary.send('INFO', 'replication')).toContain('state=online'));
+      await until(async () => expect(await replica.send('INFO', 'replication')).toContain('master_link_status:up'));
+      return async () => {
+        await primary.kill();
+        await replica.send('CLUSTER', 'FAILOVER', 'TAKEOVER');
+        primaries[primaries.indexOf(primary)] = replica;
+      };
+    },
+    async stop() {
+      client.destroy();
+      await Promise.all(nodes.map((node) => node.stop()));
+    },
+  };
+}
