@@ -81,8 +81,15 @@ export class SqliteConnection implements Sql {
     return (this.#number('page_count') - this.#number('freelist_count')) * PAGE_BYTES;
   }
 
-  pause(): Promise<unknown> {
-    return new Promise(setImmediate);
+  /** Long work is written through a step at a time, as one large checkpoint would hold up every request. */
+  async pause(): Promise<void> {
+    await new Promise(setImmediate);
+    try {
+      this.#pragmas('wal_checkpoint(PASSIVE)');
+    } catch {
+      // The next transaction meets the same fault.
+    }
+    await new Promise(setImmediate);
   }
 
   /** A file from before schema 2 has to be rewritten once before it can shrink. */
@@ -101,7 +108,7 @@ export class SqliteConnection implements Sql {
     const isLoose = () => this.canShrink && this.#number('freelist_count') * PAGE_BYTES > this.#logBytes / 2;
     if (isLoose()) {
       const free = () => this.#database.run(`PRAGMA incremental_vacuum(${PAGES_FREED_AT_ONCE})`);
-      while (isLoose()) await this.transaction(free, 'freeing').then(this.pause);
+      while (isLoose()) await this.transaction(free, 'freeing').then(() => this.pause());
       this.#pragmas('wal_checkpoint(TRUNCATE)');
     }
     if (existsSync(this.#reserve)) return;

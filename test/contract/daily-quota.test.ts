@@ -16,7 +16,6 @@ test.each(['chat/completions', 'responses'])(
     const day = await (await fetch(url, { method: 'POST', body: JSON.stringify({ api, requests }) })).json();
     expect(day.hits + day.misses).toBe(requests);
     expect(day.hits / requests).toBeCloseTo(0.9, 2);
-    console.log(day);
     expect(day.rowsADay).toBeGreaterThan(10_000);
     expect(day.rowsADay + ALARM_ROWS).toBeLessThan(FREE_ROWS_A_DAY);
   },

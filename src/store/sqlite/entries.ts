@@ -7,7 +7,7 @@ import type { Sql } from './sql.ts';
 
 const PART_BYTES = MB;
 /** What one turn of the event loop may read or delete. */
-const SLICE_ROWS = 200;
+const SLICE_ROWS = 100;
 const SLICE_BYTES = 2 * MB;
 
 type Blob = Bytes | ArrayBuffer;

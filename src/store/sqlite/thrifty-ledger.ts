@@ -37,7 +37,9 @@ export class ThriftyLedger implements Ledger {
     this.#isResting = true;
     this.#after(WRITE_EVERY_MS, async () => {
       this.#isResting = false;
-      if (await this.#catchUp()) this.#rest();
+      if (this.#waiting.length === 0) return;
+      this.#rest();
+      if (!(await this.#catchUp())) this.#isResting = false;
     });
   }
 
