@@ -1,6 +1,7 @@
 import { Advisor } from './advisor/advise.ts';
-import type { ConfigFile } from './advisor/fix.ts';
+import type { ConfigSource } from './advisor/fix.ts';
 import { Buffers } from './cache/buffers.ts';
+import { PromptCache } from './cache/fill/prompt-cache.ts';
 import { Writes } from './cache/fill/writes.ts';
 import { Flights } from './cache/flight/flight.ts';
 import { Lookup } from './cache/lookup/lookup.ts';
@@ -12,8 +13,11 @@ import type { Config } from './config/config.ts';
 import { dashboardFile } from './dashboard/serve.ts';
 import type { Report } from './events.ts';
 import type { Host } from './host.ts';
-import { routes } from './http/routes.ts';
+import { ownCall } from './http/own-call.ts';
+import { type RouteParts, routes } from './http/routes.ts';
 import { Identifier } from './key/identify.ts';
+import type { Ask } from './similar/models.ts';
+import { SimilarPrompts } from './similar/similar.ts';
 import { Counters } from './stats/counters.ts';
 import type { Prices } from './stats/prices.ts';
 import { Statistics } from './stats/stats.ts';
@@ -24,8 +28,7 @@ import { ownerTokens, type Store } from './store/store.ts';
 export interface AppOptions {
   store: Store;
   ledger: Ledger;
-  /** Where this host's users write their settings. */
-  configFile: ConfigFile;
+  source: Omit<ConfigSource, 'written'>;
   loadPrices(): Promise<Prices>;
   /** Whether a request can only have come from this machine. */
   isLocal(request: Request): boolean;
@@ -35,7 +38,8 @@ export interface AppOptions {
 
 /** Builds one instance. */
 export function createApp(config: Config, host: Host, options: AppOptions) {
-  const { store, ledger, configFile, loadPrices, isLocal, alsoReport } = options;
+  const { store, ledger, loadPrices, isLocal, alsoReport } = options;
+  const source = { ...options.source, written: config.written };
   const report: Report = (event) => {
     counters.report(event);
     advisor.sampler.report(event);
@@ -45,11 +49,13 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
   const mirror = new Mirror();
   const base = { config, host, report, store, ledger, guard, mirror, loadPrices };
   const counters = new Counters(base);
-  const advisor = new Advisor({ ...base, counters, configFile });
+  const advisor = new Advisor({ ...base, counters, source });
   const purges = new Purges(base, config.maxTtlMs);
   const [reads, writes] = [new Reads(base), new Writes({ ...base, purges })];
   const lookup = new Lookup({ ...base, purges, reads }, config.memoryBytes ?? host.memoryBytes);
-  const { fetch } = routes({
+  const newOwner = ownerTokens();
+  const ask: Ask = (...call) => ownCall(parts, ...call);
+  const parts: RouteParts = {
     ...base,
     purges,
     lookup,
@@ -58,15 +64,17 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     reads,
     writes,
     isLocal,
-    configFile,
+    configFile: source.file,
     sharedIds: new SharedIds({ ...base, purges, reads, writes }),
     flights: new Flights(host),
+    promptCache: new PromptCache(host),
     buffers: new Buffers(host, config.bufferBytes ?? host.bufferBytes),
     identifier: new Identifier(host),
     statistics: new Statistics({ ...base, counters }),
-    newOwner: ownerTokens(),
-  });
-  return { fetch, report, mirror, lookup, counters, purges };
+    similar: new SimilarPrompts({ ...base, lookup, reads, writes, newOwner, ask }),
+    newOwner,
+  };
+  return { fetch: routes(parts).fetch, report, mirror, lookup, counters, purges };
 }
 
 export type App = ReturnType<typeof createApp>;

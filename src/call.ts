@@ -1,6 +1,7 @@
 import type { Api } from './apis/api.ts';
 import type { Route } from './apis/service.ts';
 import type { Provider } from './config/config.ts';
+import type { Treatment } from './config/treatment.ts';
 import { type HeaderList, headerOf } from './headers.ts';
 
 /** What the caller asked of the cache, through `Cache-Control` and `X-Cache-*`. */
@@ -14,6 +15,7 @@ export interface Directives {
   namespace: string;
   tags: string[];
   sample?: number;
+  refusesSimilar?: boolean;
 }
 
 /** A request to a provider, parsed. Only its body and signal are still read from `request`. */
@@ -36,6 +38,14 @@ export interface Call {
   /** The name of the caller's proxy token. */
   member?: string;
   usesTeamKey?: boolean;
+  /** The provider's own, until the body has been read and a rule may match. */
+  treatment: Treatment;
+  /** It has an AWS signature, which covers its headers. */
+  isSigned?: boolean;
+  /** Reprise makes it for itself. */
+  isOwn?: boolean;
+  /** Reprise has switched on the provider's prompt cache for it. */
+  isMarked?: boolean;
   /** What came before the provider's name: empty, or `/_t/<token>`. */
   prefix: string;
   startedAt: number;

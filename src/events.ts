@@ -1,10 +1,10 @@
 import type { Cost } from './apis/api.ts';
 import type { Call } from './call.ts';
-import type { BypassReason, NotStoredReason } from './reasons.ts';
+import type { BypassReason, GuessOutcome, NotStoredReason } from './reasons.ts';
 
 export type CacheStatus = 'HIT' | 'MISS' | 'BYPASS' | 'PARTIAL';
 /** Where a hit came from. `flight` is a call that was already under way. */
-export type Tier = 'memory' | 'store' | 'flight';
+export type Tier = 'memory' | 'store' | 'flight' | 'similar';
 /** How a reply ended. `cut`: short of its end, by the provider or by Reprise. `left`: its caller hung up. */
 export type Ending = 'whole' | 'cut' | 'left';
 
@@ -18,6 +18,7 @@ export type CacheEvent =
       status: number;
       cache: CacheStatus;
       detail?: Tier | BypassReason;
+      key?: string;
       ending: Ending;
       ms: number;
     }
@@ -37,6 +38,12 @@ export type CacheEvent =
   | { type: 'unwritten'; call: Call; model: string; reason: 'purged' | 'write-failed' }
   /** A caller got an answer, or part of one, that it would otherwise have paid for. */
   | { type: 'saved'; call: Call; model: string; cost: Cost }
+  /** In shadow mode. With `saved`, the cache would have answered; `isSame` is whether the provider then said the same. */
+  | { type: 'shadow'; call: Call; model: string; saved?: Cost; isSame?: boolean }
+  /** What came of looking for similar prompts. */
+  | { type: 'guess'; call: Call; model: string; outcome: GuessOutcome; maxError: number }
+  /** A would-be similar hit was sent to the provider. It stands for `weight` of them. */
+  | { type: 'check'; call: Call; model: string; isWrong: boolean; weight: number }
   | { type: 'store-call'; ms: number; failed: boolean }
   | { type: 'write-skipped'; entries: number }
   | { type: 'eviction' }

@@ -35,6 +35,10 @@ export interface Host {
   disconnect?(request: Request): void;
   /** A caller that hangs up while nothing is being sent to it goes unnoticed. */
   missesDisconnects?: boolean;
+  /** The instance has been told to stop, and wants no new requests. */
+  isDraining?: boolean;
+  /** When `/readyz` was last asked. */
+  probedAt?: number;
   /** The instance is ending, and is itself closing the connections that are left. */
   isStopping?: boolean;
   /** Milliseconds since 1970. */
@@ -58,6 +62,8 @@ export interface Host {
   log(line: string): void;
   /** The default size of the memory tier. */
   memoryBytes: number;
+  /** How many examples of similar prompts an instance holds, where memory is short. */
+  maxExamples?: number;
   /** The default for what all requests together may buffer. */
   bufferBytes: number;
 }

@@ -4,6 +4,11 @@ export type BypassReason =
   | 'no-store'
   | 'write'
   | 'not-json'
+  | 'bad-form'
+  /** It has an AWS signature, which is new each time. */
+  | 'signed'
+  | 'off'
+  | 'shadow'
   | 'compressed'
   | 'too-large'
   | 'too-deep'
@@ -35,6 +40,7 @@ export type NotStoredReason =
   | 'cut-json'
   | 'invalid-json'
   | 'hosted-tool'
+  | 'expiring-link'
   | 'tool-calls'
   | 'private'
   | 'too-large'
@@ -45,3 +51,15 @@ export type NotStoredReason =
   | 'purged'
   | 'write-failed'
   | 'store-unavailable';
+
+/** What came of looking for similar prompts. */
+export type GuessOutcome =
+  | 'served'
+  | 'checked'
+  | 'not-plain'
+  | 'new-scope'
+  | 'no-embedding'
+  /** The scope has too few outcomes to show that the budget can be met. */
+  | 'learning'
+  | 'over-budget'
+  | 'no-agreement';

@@ -1,14 +1,15 @@
 import type { Config } from '../config/config.ts';
 import { HOURS } from '../stats/rows.ts';
-import { type Period, sum } from '../stats/totals.ts';
+import type { Period } from '../stats/totals.ts';
+import { sum } from '../stats/traffic.ts';
 import { FIELD, HEADER } from './dissect.ts';
-import { type ConfigFile, type Fix, toFix } from './fix.ts';
+import { type ConfigSource, type Fix, toFix } from './fix.ts';
 import { currentSamples, type Sample } from './sample.ts';
 import { Sampler, type SamplerParts } from './sampler.ts';
-import { culprits, datedTwins, enoughOf, volatileNames, wouldHit } from './twins.ts';
+import { changingMasks, culprits, datedTwins, enoughOf, volatileNames, wouldHit } from './twins.ts';
 
 export interface Finding {
-  /** `exclude` comes with a `fix`. `prompt` needs a change in the application. */
+  /** What keeps changing is beside the prompt, or is in its text. */
   kind: 'exclude' | 'prompt';
   provider: string;
   message: string;
@@ -20,7 +21,7 @@ export interface Finding {
   saving: { usd: number | null; seconds: number };
   /** Of the whole deployment, over the hours that the samples span. */
   hitRate: { now: number; expected: number } | null;
-  fix?: Fix;
+  fix: Fix;
 }
 
 export interface Advice {
@@ -32,9 +33,9 @@ export interface Advice {
 
 export class Advisor {
   readonly sampler: Sampler;
-  readonly #parts: SamplerParts & { configFile: ConfigFile };
+  readonly #parts: SamplerParts & { source: ConfigSource };
 
-  constructor(parts: SamplerParts & { configFile: ConfigFile }) {
+  constructor(parts: SamplerParts & { source: ConfigSource }) {
     this.#parts = parts;
     this.sampler = new Sampler(parts);
   }
@@ -42,12 +43,12 @@ export class Advisor {
   /** @param lines the samples, as they are stored. */
   async advise(lines: string[] | undefined, history: Period[]): Promise<Advice> {
     if (!lines) return { sampled: null, findings: [] };
-    return advise(await currentSamples(this.#parts, lines), history, this.#parts.config, this.#parts.configFile);
+    return advise(await currentSamples(this.#parts, lines), history, this.#parts.config, this.#parts.source);
   }
 }
 
 /** One finding for all of a provider's names: they often change together, and then none helps alone. */
-function advise(samples: Sample[], history: Period[], config: Config, file: ConfigFile): Advice {
+function advise(samples: Sample[], history: Period[], config: Config, source: ConfigSource): Advice {
   const findings: Finding[] = [];
   const since = (samples[0]?.at ?? 0) - HOURS.stepMs;
   const hours = history.filter(({ start }) => Date.parse(start) > since);
@@ -67,21 +68,20 @@ function advise(samples: Sample[], history: Period[], config: Config, file: Conf
       const [fields, headers] = [namesOf(FIELD, names), namesOf(HEADER, names)];
       const listed = [...fields.map((name) => `\`${name}\``), ...headers.map((name) => `the header \`${name}\``)];
       const found = describe(twins, `${new Intl.ListFormat('en-GB').format(listed)}.`);
-      const fix = toFix(provider, fields, headers, file);
+      const fix = toFix(provider, { fields, headers }, source);
       findings.push({ kind: 'exclude', provider: provider.name, fields, headers, ...found, fix });
     }
     const dated = datedTwins(own, new Set(names));
     if (dated.length >= enoughOf(own)) {
       const found = describe(dated, DATED_PROMPT);
-      findings.push({ kind: 'prompt', provider: provider.name, fields: [], headers: [], ...found });
+      const fix = toFix(provider, { texts: changingMasks(own) }, source);
+      findings.push({ kind: 'prompt', provider: provider.name, fields: [], headers: [], ...found, fix });
     }
   }
   return { sampled: samples.length, findings: findings.sort((a, b) => b.misses - a.misses) };
 }
 
-const DATED_PROMPT =
-  'a date, time or UUID in the text of the prompt. The model reads that, so it cannot be excluded: ' +
-  'round it or leave it out where the answer does not depend on it.';
+const DATED_PROMPT = 'a date, time or id in the text of the prompt. The model reads that text.';
 
 const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 

@@ -1,15 +1,17 @@
 import type { Api } from '../apis/api.ts';
 import type { Call } from '../call.ts';
 import { isObject, type JsonObject } from '../json.ts';
-import { parseBody } from '../key/body.ts';
+import { keyedValue, parseBody } from '../key/body.ts';
+import type { Identity } from '../key/identify.ts';
 import { type Rules, rulesFor } from '../key/rules.ts';
-import { keyedHeaders, scopeOf } from '../key/scope.ts';
-import { strip } from '../key/strip.ts';
+import { keyedHeaders, scopeOf, sharedEnvelope } from '../key/scope.ts';
 import { isPlainlyNoise, looksLikeCredential, mayExcludeHeader, mayExcludeName } from './candidates.ts';
 
 /** Bounds on the size of a sample. What lies past them counts as fixed. */
 const MAX_CANDIDATES = 24;
 const MAX_PATH_LENGTH = 100;
+
+const MESSAGE_LABEL = /^((message_?)?(uu)?id|timestamp|(created|sent|updated)_?at)$/i;
 
 export const FIELD = 'field:';
 export const HEADER = 'header:';
@@ -18,6 +20,7 @@ export const HEADER = 'header:';
 export interface Dissection {
   /** What the model reads. */
   prompt: JsonObject;
+  isConversation: boolean;
   /** What could be excluded, by `FIELD` or `HEADER` and its name. */
   candidates: Map<string, unknown[]>;
   /** The rest. */
@@ -25,9 +28,14 @@ export interface Dissection {
 }
 
 /** Undefined for a body whose key is its exact bytes whatever is excluded. */
-export function dissect(call: Call, api: Api, bytes: Uint8Array): Dissection | undefined {
+export function dissect(call: Call & Partial<Identity>, api: Api, bytes: Uint8Array): Dissection | undefined {
   const rules = rulesFor(call.provider, api);
-  const parts: Dissection = { prompt: {}, candidates: new Map(), fixed: [] };
+  const parts: Dissection = {
+    prompt: {},
+    isConversation: api.conversation !== undefined,
+    candidates: new Map(),
+    fixed: [],
+  };
   const offer = (kind: string, name: string, value: unknown) => {
     const known = parts.candidates.get(kind + name);
     const fits = known || (parts.candidates.size < MAX_CANDIDATES && name.length <= MAX_PATH_LENGTH);
@@ -37,16 +45,17 @@ export function dissect(call: Call, api: Api, bytes: Uint8Array): Dissection | u
     else parts.candidates.set(kind + name, [value]);
   };
 
-  const headers = Object.groupBy(keyedHeaders(call.headers, rules), ([name]) =>
+  const envelope = (call.isShared && sharedEnvelope(call)) || call;
+  const headers = Object.groupBy(keyedHeaders(envelope.headers, rules), ([name]) =>
     mayExcludeHeader(name) && !call.provider.keepHeaders.includes(name) ? 'open' : 'fixed',
   );
-  parts.fixed.push(['scope', scopeOf({ ...call, headers: headers.fixed ?? [] }, rules)]);
+  parts.fixed.push(['scope', scopeOf({ ...envelope, headers: headers.fixed ?? [] }, rules)]);
   for (const [name, value] of headers.open ?? []) offer(HEADER, name, value);
   if (bytes.length === 0) return parts;
 
   const body = parseBody(bytes);
   if (typeof body === 'string' || body.ambiguous) return undefined;
-  const { value } = strip(body.value, rules);
+  const { value } = keyedValue(body, rules);
   if (isObject(value)) sortFields(value, rules, parts, (path, leaf) => offer(FIELD, path, leaf));
   else parts.fixed.push(['body', value]);
   return parts;
@@ -73,8 +82,19 @@ function sortFields(body: JsonObject, rules: Rules, parts: Dissection, offer: (p
     else offer(place, value);
   }
 
+  /** Frameworks hang ids and times on each message, which no model reads. */
+  function withoutLabels(field: string, value: unknown): unknown {
+    if (!/^(messages|input|contents)$/.test(field) || !Array.isArray(value)) return value;
+    return value.map((turn) => {
+      if (!isObject(turn) || !turn.role) return turn;
+      const labels = namesIn(turn).filter((name) => MESSAGE_LABEL.test(name) && !isKept([field, '*', name]));
+      for (const name of labels) offer(`${field}.*.${name}`, turn[name]);
+      return { ...turn, ...Object.fromEntries(labels.map((name) => [name, undefined])) };
+    });
+  }
+
   for (const name of namesIn(body)) {
-    if (rules.content.has(name)) parts.prompt[name] = body[name];
+    if (rules.content.has(name)) parts.prompt[name] = withoutLabels(name, body[name]);
     else if (rules.untouched.has(name) || rules.echoed.has(name) || name === 'properties' || !mayExcludeName(name)) {
       parts.fixed.push([name, body[name]]);
     } else visit([name], body[name]);

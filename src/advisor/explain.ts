@@ -4,10 +4,13 @@ import type { Buffers } from '../cache/buffers.ts';
 import { consider, type PolicyParts } from '../cache/policy.ts';
 import { HeldBody } from '../cache/request-body.ts';
 import type { Call } from '../call.ts';
-import { canonicalBody, parseBody } from '../key/body.ts';
+import type { Provider } from '../config/config.ts';
+import { MINUTE, type Treatment } from '../config/treatment.ts';
+import { canonicalBody, keyedValue, parseBody } from '../key/body.ts';
 import { differences } from '../key/differences.ts';
+import type { Identity } from '../key/identify.ts';
 import { rulesFor } from '../key/rules.ts';
-import { keyedHeaders, sortedQuery } from '../key/scope.ts';
+import { keyedHeaders, sharedEnvelope, sortedQuery } from '../key/scope.ts';
 import { strip } from '../key/strip.ts';
 import type { BypassReason } from '../reasons.ts';
 
@@ -25,6 +28,14 @@ export interface Explanation {
   key: string | null;
   /** The paths of the body's fields that the key leaves out. */
   stripped: string[];
+  /** Where `ignore-text` masks something, and which of its items does. */
+  masked: { path: string; by: string }[];
+  /** Whose cache it is in. */
+  share: Provider['share'];
+  mode: Treatment['mode'];
+  ttlMinutes: number;
+  /** The first of the provider's rules that matches, counting from 1. */
+  rule: Treatment['rule'] | null;
   /** Parsing would lose something of this body, so its exact bytes are keyed and nothing is stripped. */
   keyedOnBytes: boolean;
   headers: { counted: string[]; ignored: string[] };
@@ -41,7 +52,7 @@ export type ExplainParts = PolicyParts & { buffers: Buffers };
 
 /** Takes a call along the path of a request as far as its key, and touches neither the store nor the provider. */
 export async function examine(parts: ExplainParts, call: Call): Promise<Examined> {
-  const { key, reason, bytes } = await keyOf(parts, call);
+  const { key, reason, bytes, masked = [], isShared } = await keyOf(parts, call);
   const { body, stripped = [], keyedOnBytes = false } = call.api && bytes ? stripBody(call, call.api, bytes) : {};
   const counted = [...countedHeaders(call).keys()];
   const ignored = [...call.request.headers.keys()].filter(
@@ -54,16 +65,23 @@ export async function examine(parts: ExplainParts, call: Call): Promise<Examined
     reason,
     key: key ?? null,
     stripped,
+    masked: masked.slice(0, MAX_STRIPPED_PATHS).map(({ path, by }) => ({ path, by })),
+    share: isShared ? call.provider.share : 'credential',
+    mode: call.treatment.mode,
+    ttlMinutes: (call.directives.ttlMs ?? call.treatment.ttlMs) / MINUTE,
+    rule: call.treatment.rule ?? null,
     keyedOnBytes,
     headers: { counted, ignored },
   };
   return { call, explanation, body };
 }
 
+const keyedEnvelope = (call: Call & Partial<Identity>) => (call.isShared && sharedEnvelope(call)) || call;
+
 /** The headers that a key holds, those addressed to the cache included. */
 function countedHeaders(call: Call): Map<string, string> {
   const { namespace, sample } = call.directives;
-  const headers = new Map(keyedHeaders(call.headers, rulesFor(call.provider, call.api ?? service)));
+  const headers = new Map(keyedHeaders(keyedEnvelope(call).headers, rulesFor(call.provider, call.api ?? service)));
   if (namespace) headers.set('x-cache-namespace', namespace);
   if (sample !== undefined) headers.set('x-cache-sample', String(sample));
   return headers;
@@ -72,7 +90,7 @@ function countedHeaders(call: Call): Map<string, string> {
 async function keyOf(
   parts: ExplainParts,
   call: Call,
-): Promise<{ key?: string; reason?: BypassReason; bytes?: Uint8Array }> {
+): Promise<Partial<Identity> & { reason?: BypassReason; bytes?: Uint8Array }> {
   using claim = parts.buffers.claim();
   const considered = await consider(parts, call, claim);
   return { ...considered, bytes: considered.body instanceof HeldBody ? considered.body.bytes : undefined };
@@ -83,8 +101,8 @@ function stripBody(call: Call, api: Api, bytes: Uint8Array) {
   if (typeof parsed === 'string') return {};
   const rules = rulesFor(call.provider, api);
   const removed: string[] = [];
-  if (canonicalBody(parsed, rules, removed) !== undefined) {
-    return { body: strip(parsed.value, rules).value, stripped: removed.slice(0, MAX_STRIPPED_PATHS) };
+  if (canonicalBody(parsed, rules, { removed }) !== undefined) {
+    return { body: keyedValue(parsed, rules).value, stripped: removed.slice(0, MAX_STRIPPED_PATHS) };
   }
   // An excluded field does part such a body from another, so it is compared whole.
   const nothing = { ...rules, names: new Set<string>(), paths: [], pathsIfUnkept: [], dropsFalseStream: false };
@@ -109,7 +127,10 @@ export function compare(a: Examined, b: Examined): Comparison {
 }
 
 function envelope(call: Call) {
-  const pairs = Map.groupBy(sortedQuery(call.query), (pair) => /^([^=]*)=/.exec(pair)?.[1] ?? '(unnamed)');
+  const pairs = Map.groupBy(
+    sortedQuery(keyedEnvelope(call).query),
+    (pair) => /^([^=]*)=/.exec(pair)?.[1] ?? '(unnamed)',
+  );
   return {
     provider: call.provider.name,
     method: call.method,

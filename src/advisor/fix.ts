@@ -1,29 +1,83 @@
 import type { Provider } from '../config/config.ts';
+import { type JsonObject, object } from '../json.ts';
 
 export type ConfigFile = 'wrangler.toml' | 'reprise.toml';
 
+/** Where the settings in use came from. */
+export interface ConfigSource {
+  /** The kind of file that this host reads. */
+  file: ConfigFile;
+  /** The file that was read. Absent if none was. */
+  path?: string;
+  isVariable?: boolean;
+  /** The settings as they were written. */
+  written: JsonObject;
+}
+
 /** A change of one provider's settings. */
 export interface Fix {
-  file: ConfigFile;
-  /** The heading of the table that `lines` go under, in place of any with the same key. */
+  /** The file to change, or `REPRISE`. */
+  file: string;
   table: string;
+  /** What to do with `lines`, and what to restart. Code is between backticks. */
+  steps: string;
   lines: string[];
-  /** The same, for a configuration that is written as JSON. */
+  /** The provider's keys that change. */
   settings: Record<string, string[]>;
+}
+
+interface Additions {
+  fields?: string[];
+  headers?: string[];
+  texts?: string[];
+}
+
+/** A list replaces a list, so each repeats what it holds already. */
+export function toFix(
+  provider: Provider,
+  { fields = [], headers = [], texts = [] }: Additions,
+  source: ConfigSource,
+): Fix {
+  const settings: Fix['settings'] = {};
+  if (fields.length > 0) settings['exclude-fields'] = [...provider.excludeFields, ...fields];
+  if (headers.length > 0) settings['exclude-headers'] = [...provider.excludeHeaders, ...headers];
+  if (texts.length > 0) settings['ignore-text'] = [...new Set([...provider.ignoreText, ...texts])];
+
+  const isWorker = source.file === 'wrangler.toml';
+  const restart = isWorker ? 'Then restart `npm start`, or run `npm run deploy`.' : 'Then restart `reprise serve`.';
+  const providers = object(source.written.providers);
+  const name = Object.keys(providers).find((written) => written.toLowerCase() === provider.name);
+  const own = object(name && providers[name]);
+  const table = `[${isWorker ? 'vars.REPRISE.' : ''}providers.${name ?? provider.name}]`;
+  if (source.isVariable) {
+    const all = { ...source.written, providers: { ...providers, [name ?? provider.name]: { ...own, ...settings } } };
+    const steps = `set the variable \`REPRISE\` to this. ${restart}`;
+    return { file: 'REPRISE', table, steps, lines: [JSON.stringify(all)], settings };
+  }
+
+  const file = source.path ?? source.file;
+  const lines = Object.entries(settings).map(([key, names]) => `${key} = [${names.map(tomlString).join(', ')}]`);
+  if (!name) {
+    const where = source.path
+      ? `add this at the end of \`${file}\``
+      : `save this as \`${file}\` in the folder where the server starts`;
+    return {
+      file,
+      table,
+      steps: `${where}. ${restart}`,
+      lines: ['', table, ...lines].slice(source.path ? 0 : 1),
+      settings,
+    };
+  }
+  const present = Object.keys(settings)
+    .filter((key) => key in own)
+    .map((key) => `\`${key}\``);
+  const deletion =
+    present.length > 0
+      ? `delete ${present.join(' and ')} under \`${table}\` in \`${file}\`, and put this in its place`
+      : `add this right under \`${table}\` in \`${file}\``;
+  return { file, table, steps: `${deletion}. ${restart}`, lines, settings };
 }
 
 /** JSON's escapes are TOML's too, but TOML also forbids a bare DEL. */
 const tomlString = (text: string) => JSON.stringify(text).replaceAll('\x7f', '\\u007f');
-
-/** A list replaces a list, so each line repeats what is excluded already. */
-export function toFix(provider: Provider, fields: string[], headers: string[], file: ConfigFile): Fix {
-  const settings: Fix['settings'] = {};
-  if (fields.length > 0) settings['exclude-fields'] = [...provider.excludeFields, ...fields];
-  if (headers.length > 0) settings['exclude-headers'] = [...provider.excludeHeaders, ...headers];
-  return {
-    file,
-    table: `[${file === 'wrangler.toml' ? 'vars.REPRISE.' : ''}providers.${provider.name}]`,
-    lines: Object.entries(settings).map(([key, names]) => `${key} = [${names.map(tomlString).join(', ')}]`),
-    settings,
-  };
-}

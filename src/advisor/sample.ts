@@ -2,20 +2,13 @@ import canonicalize from 'canonicalize';
 import type { Config, Provider } from '../config/config.ts';
 import type { Host } from '../host.ts';
 import { object, parseJson } from '../json.ts';
+import { maskOf } from '../key/mask.ts';
 import type { Dissection } from './dissect.ts';
 
-const SAMPLE_FORMAT = 1;
+const SAMPLE_FORMAT = 2;
 const HASH_DIGITS = 12;
 
-const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/;
-const MONTH = /(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?/.source;
-const DATES = [
-  /\d{4}[-/]\d\d[-/]\d\d/.source,
-  /\d\d?[/.]\d\d?[/.]\d{4}/.source,
-  `((mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(${MONTH} \\d\\d?(st|nd|rd|th)?|\\d\\d? ${MONTH}),? \\d{4}`,
-  /\d\d?:\d\d(:\d\d(\.\d{1,9})?)?( ?[ap]m)?/.source,
-];
-const DATE_OR_UUID = new RegExp([UUID.source, ...DATES].join('|'), 'gi');
+const MASKS = ['dates', 'times', 'uuids', 'tool-ids'].map((name) => ({ name, mask: maskOf([name]) }));
 
 /** The salted hashes that stand for a request. */
 export interface Fingerprint {
@@ -23,8 +16,10 @@ export interface Fingerprint {
   setup: string;
   fixed: string;
   prompt: string;
-  /** The prompt with its dates, times and UUIDs blanked. */
+  /** The prompt with all masked that `ignore-text` has a name for. */
   template: string;
+  /** What each of those names would mask. */
+  masks: Record<string, string>;
   candidates: Record<string, string>;
 }
 
@@ -49,11 +44,22 @@ async function hash({ host, config }: Hashing, text: string): Promise<string> {
 
 function setupOf(
   hashing: Hashing,
-  { name, baseUrl, excludeFields, keepFields, excludeHeaders, keepHeaders, vendor }: Provider,
+  { name, baseUrl, excludeFields, keepFields, excludeHeaders, keepHeaders, vendor, ignoreText, share }: Provider,
 ) {
   return hash(
     hashing,
-    JSON.stringify([SAMPLE_FORMAT, name, baseUrl, excludeFields, keepFields, excludeHeaders, keepHeaders, vendor]),
+    JSON.stringify([
+      SAMPLE_FORMAT,
+      name,
+      baseUrl,
+      excludeFields,
+      keepFields,
+      excludeHeaders,
+      keepHeaders,
+      vendor,
+      ignoreText,
+      share,
+    ]),
   );
 }
 
@@ -61,7 +67,14 @@ function setupOf(
 export async function fingerprint(hashing: Hashing, provider: Provider, parts: Dissection): Promise<Fingerprint> {
   const hashOf = (value: unknown) => hash(hashing, canonicalize(value) as string);
   const text = canonicalize(parts.prompt) as string;
-  const blanked = text.replace(DATE_OR_UUID, '#');
+  const masks: Record<string, string> = {};
+  let blanked = parts.prompt;
+  for (const { name, mask } of parts.isConversation ? MASKS : []) {
+    const { value, masked } = mask(blanked, new Set(Object.keys(blanked)));
+    if (masked.length === 0) continue;
+    blanked = value;
+    masks[name] = await hashOf(masked.map((piece) => piece.value));
+  }
   const prompt = await hash(hashing, text);
   const candidates: Record<string, string> = {};
   for (const [name, values] of parts.candidates) candidates[name] = await hashOf([name, values]);
@@ -69,7 +82,8 @@ export async function fingerprint(hashing: Hashing, provider: Provider, parts: D
     setup: await setupOf(hashing, provider),
     fixed: await hashOf(parts.fixed),
     prompt,
-    template: blanked === text ? prompt : await hash(hashing, blanked),
+    template: blanked === parts.prompt ? prompt : await hashOf(blanked),
+    masks,
     candidates,
   };
 }

@@ -41,7 +41,7 @@ export class Sampler {
   /** No exclusion would have made a hit of a request that asked for a new answer, or of an answer that is not kept. */
   report(event: CacheEvent): void {
     const { host, config } = this.#parts;
-    if (event.type === 'miss' && !event.call.directives.refresh && config.adminToken) {
+    if (event.type === 'miss' && !event.call.directives.refresh && !event.call.isOwn && config.adminToken) {
       if (this.#take(event.bytes.length, host.now())) this.#chosen.set(event.call, event.bytes);
     } else if (event.type === 'provider-call') {
       const bytes = this.#chosen.get(event.call);
@@ -73,14 +73,14 @@ export class Sampler {
   }
 
   async #sample({ call, model, bytes, cost }: Miss): Promise<Sample | undefined> {
-    const { provider, api, directives, startedAt: at } = call;
+    const { provider, api, directives, treatment, startedAt: at } = call;
     const parts = api && dissect(call, api, bytes);
     if (!parts) return undefined;
     return {
       ...(await fingerprint(this.#parts, provider, parts)),
       provider: provider.name,
       at,
-      ttlMs: Math.min(directives.ttlMs ?? provider.ttlMs, this.#parts.config.maxTtlMs),
+      ttlMs: Math.min(directives.ttlMs ?? treatment.ttlMs, this.#parts.config.maxTtlMs),
       ms: cost.ms,
       usd: cost.usage && (await this.#parts.loadPrices()).of(provider, model, usageOfRepeat(call, cost.usage), at),
     };

@@ -89,3 +89,10 @@ function replay(
     return false;
   });
 }
+
+/** The names for `ignore-text` whose text differs among samples with one template. */
+export function changingMasks(samples: Sample[]): string[] {
+  const groups = [...Map.groupBy(samples, ({ fixed, template }) => fixed + template).values()];
+  const names = new Set(samples.flatMap(({ masks }) => Object.keys(masks)));
+  return [...names].filter((name) => groups.some((group) => new Set(group.map(({ masks }) => masks[name])).size > 1));
+}

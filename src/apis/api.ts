@@ -9,12 +9,16 @@ export interface Usage {
   cacheWrite?: number;
   /** The part of `cacheWrite` that is kept for an hour. */
   cacheWriteHour?: number;
+  /** The provider stated none, so it is reckoned from the length of the text. */
+  isEstimate?: boolean;
 }
 
 /** What one provider call took. An entry keeps it, so a hit knows its saving without reading the body. */
 export interface Cost {
   usage?: Usage;
   ms: number;
+  /** The model that answered, where the request names only a deployment. */
+  model?: string;
 }
 
 /** What a request says about the answer it expects. */
@@ -23,6 +27,8 @@ export interface Traits {
   /** The answer comes as a stream of events. */
   stream: boolean;
   wantsJson?: boolean;
+  /** The reply itself is to be plain text. */
+  wantsText?: boolean;
   /** How many choices it asks for, and whether a stream is to end with its usage. */
   choices?: number;
   wantsUsage?: boolean;
@@ -32,6 +38,10 @@ export interface Traits {
   continues?: string | true;
   /** How the answer depends on more than the request. */
   reach?: Reach;
+  /** With the API's default. Absent if the API has none. */
+  temperature?: number;
+  /** For a reply that may state no usage. */
+  estimatedInput?: number;
 }
 
 /** `stateful` changes something at the provider, `live` reads the world, `grounded` may not be cached by its terms. */
@@ -95,6 +105,13 @@ export interface Address {
   provider: { baseUrl: string };
 }
 
+export interface Conversation {
+  /** The field that holds the turns. */
+  turns: string;
+  temperature(body: JsonObject): unknown;
+  defaultTemperature: number;
+}
+
 export interface Api {
   name: string;
   /** Matches the end of a POST path. */
@@ -108,6 +125,14 @@ export interface Api {
   volatileIfUnkept?: readonly string[];
   /** Top-level fields that come back in the answer. Where the key leaves one out, a hit shows its own caller's value. */
   echoed?: readonly string[];
+  /** Present if a model answers a conversation, which `ignore-text` and `similar` are for. */
+  conversation?: Conversation;
+  /** Fields that the model reads and the answer repeats, and which are echoed if anything in them is masked. */
+  repeated?: readonly string[];
+  /** For a path that other services have too: whether a body is meant for this API. */
+  accepts?(body: JsonObject): boolean;
+  /** The body may be a multipart form. */
+  takesForm?: boolean;
   /** The provider's own prompt cache holds only what a request marks. */
   marksPromptCache?: boolean;
   /** `stream: false` means the same as no `stream`. */

@@ -1,8 +1,9 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Choice, Reach, Reading, ToolCall, Usage } from './api.ts';
+import type { Api, Choice, Reach, Reading, ToolCall, Traits, Usage } from './api.ts';
 import { DONE, fromDocuments } from './documents.ts';
+import { estimateTokens } from './estimate.ts';
 import { choiceAt, finish, hasText, inputText, openAiUsage } from './reading.ts';
-import { furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
+import { conversationIn, furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
 
 const callerRuns = (type: string) => type === 'function' || type === 'custom';
 
@@ -54,6 +55,7 @@ export const chat: Api = {
   ],
   volatile: ['user', 'safety_identifier', 'metadata', 'prompt_cache_key'],
   hasStreamFlag: true,
+  conversation: conversationIn('messages'),
 
   describe(body, { path }) {
     const model = modelName(body, path);
@@ -66,36 +68,43 @@ export const chat: Api = {
       choices: count(body.n),
       wantsUsage: object(body.stream_options).include_usage === true,
       reach: reachOf(body, model),
+      estimatedInput: body.stream ? estimateTokens([body.messages, body.tools, body.prompt]) : undefined,
     };
   },
 
-  read: fromDocuments((documents, { wantsUsage }, isClosed) => {
-    const choices = new Map<unknown, Choice>();
-    const openCalls = new Map<string, OpenCall>();
-    let usage: Usage | undefined;
-    let flaw: Reading['flaw'];
-    let reach: Reach | undefined;
-    for (const document of documents) {
-      usage = openAiUsage(document.usage ?? object(document.x_groq).usage) ?? usage;
-      if (document.usage) reach = furthest(reach, reachShown(document, {}));
-      objects(document.choices).forEach((part, position) => {
-        const choice = choiceAt(choices, part.index ?? position);
-        const message = object(part.message ?? part.delta);
-        choice.text += textOf(message.content) || string(part.text);
-        choice.hasData ||= Boolean(message.audio) || list(message.images).length > 0;
-        if (part.finish_reason || !isPlainText(message)) reach = furthest(reach, reachShown(document, message));
-        const calls = message.function_call ? [{ function: message.function_call }] : message.tool_calls;
-        if (calls) addToolCalls(choice, objects(calls), openCalls, `${part.index ?? position}`);
-        if (hasText(message.refusal)) choice.finish = 'refused';
-        if (part.error) flaw = 'error-body';
-        finish(choice, part.finish_reason);
-      });
-    }
-    const ended = documents.includes(DONE) || (isClosed && (usage !== undefined || !wantsUsage));
-    const { id, model } = documents.find((document) => document.model) ?? {};
-    return { choices: [...choices.values()], usage, id: string(id), model: string(model), reach, flaw, ended };
-  }),
+  read: fromDocuments(readChat),
 };
+
+export function readChat(documents: JsonObject[], { wantsUsage, estimatedInput }: Traits, isClosed: boolean): Reading {
+  const choices = new Map<unknown, Choice>();
+  const openCalls = new Map<string, OpenCall>();
+  let usage: Usage | undefined;
+  let flaw: Reading['flaw'];
+  let reach: Reach | undefined;
+  for (const document of documents) {
+    usage = openAiUsage(document.usage ?? object(document.x_groq).usage) ?? usage;
+    if (document.usage) reach = furthest(reach, reachShown(document, {}));
+    objects(document.choices).forEach((part, position) => {
+      const choice = choiceAt(choices, part.index ?? position);
+      const message = object(part.message ?? part.delta);
+      choice.text += textOf(message.content) || string(part.text);
+      choice.hasData ||= Boolean(message.audio) || list(message.images).length > 0;
+      if (part.finish_reason || !isPlainText(message)) reach = furthest(reach, reachShown(document, message));
+      const calls = message.function_call ? [{ function: message.function_call }] : message.tool_calls;
+      if (calls) addToolCalls(choice, objects(calls), openCalls, `${part.index ?? position}`);
+      if (hasText(message.refusal)) choice.finish = 'refused';
+      if (part.error) flaw = 'error-body';
+      finish(choice, part.finish_reason);
+    });
+  }
+  const ended = documents.includes(DONE) || (isClosed && (usage !== undefined || !wantsUsage));
+  if (!usage && estimatedInput && choices.size > 0) {
+    const said = [...choices.values()].map(({ text, toolCalls }) => [text, toolCalls]);
+    usage = { input: estimatedInput, output: estimateTokens(said), isEstimate: true };
+  }
+  const { id, model } = documents.find((document) => document.model) ?? {};
+  return { choices: [...choices.values()], usage, id: string(id), model: string(model), reach, flaw, ended };
+}
 
 /** Some compatible providers answer with a list of parts. */
 const textOf = (content: unknown) =>
@@ -135,4 +144,5 @@ export const completions: Api = {
   path: /\/completions$/,
   content: ['prompt', 'suffix', 'logit_bias', 'response_format', 'guided_json', 'structured_outputs'],
   volatile: ['user'],
+  conversation: conversationIn('prompt'),
 };

@@ -12,9 +12,11 @@ interface Documents {
   flaw?: 'error-body' | 'malformed' | 'unfinished';
 }
 
+export type Reader = (documents: JsonObject[], traits: Traits, isClosed: boolean) => Reading;
+
 /** The reader of an API that answers in JSON: one document, or one for each server-sent event. */
 export const fromDocuments =
-  (read: (documents: JsonObject[], traits: Traits, isClosed: boolean) => Reading): Api['read'] =>
+  (read: Reader): Api['read'] =>
   ({ bytes, mediaType, isClosed }, traits) => {
     const { stream } = traits;
     // SDKs take JSON with no type for a string, and raise no error. A stream they read whatever its type.
@@ -27,7 +29,19 @@ export const fromDocuments =
     return flaw || isJson === stream ? flawed(flaw ?? 'malformed') : read(documents, traits, isClosed);
   };
 
-const isError = (document: JsonObject) => Boolean(document.error) || document.type === 'error';
+/** The reader of an API whose stream has a JSON document on each line. Asked for events, it may send those. */
+export const fromLines =
+  (read: Reader): Api['read'] =>
+  (body, traits) => {
+    if (!traits.stream || body.mediaType === 'text/event-stream') return fromDocuments(read)(body, traits);
+    const lines = toText(body.bytes).split('\n').filter(hasText).map(parseJson);
+    const documents = lines.filter(isObject);
+    if (documents.some(isError)) return flawed('error-body');
+    if (!isObject(lines.at(-1))) return flawed('unfinished');
+    return documents.length < lines.length ? flawed('malformed') : read(documents, traits, body.isClosed);
+  };
+
+export const isError = (document: JsonObject) => Boolean(document.error) || document.type === 'error';
 
 /** Gemini streams without `alt=sse` as one array, so an array is read as a list of documents. */
 function jsonDocuments(text: string): Documents {

@@ -7,6 +7,8 @@ import { once } from '../once.ts';
 import type { ByteReader } from '../streams.ts';
 
 export const ECHOED_FIELDS = ['user', 'safety_identifier', 'prompt_cache_key', 'metadata'];
+export const REPEATED_FIELDS = ['instructions', 'tools'];
+const ABSENT: Echo = { metadata: '{}', tools: '[]' };
 
 /** By field, as JSON. */
 export type Echo = Record<string, string>;
@@ -18,7 +20,7 @@ export function echoOf(request: Uint8Array, fields: readonly string[]): Echo {
 
 /** What the provider shows for fields that a request leaves out. */
 export const blank = (fields: readonly string[]): Echo =>
-  Object.fromEntries(fields.map((name) => [name, name === 'metadata' ? '{}' : 'null']));
+  Object.fromEntries(fields.map((name) => [name, ABSENT[name] ?? 'null']));
 
 /** Unchanged bytes, or a field with the bytes of its value. */
 type Piece = { bytes: Uint8Array; field?: string };
@@ -59,7 +61,7 @@ export const withEcho = (reply: Uint8Array, echo: Echo) => join(takeApart(reply,
 
 /** Found once for an entry in memory. The pieces are views of its body, unless it is not valid UTF-8. */
 const placesIn = once((body: Uint8Array) => {
-  const pieces = takeApart(body, ECHOED_FIELDS);
+  const pieces = takeApart(body, [...ECHOED_FIELDS, ...REPEATED_FIELDS]);
   let end = 0;
   const views = pieces.map(({ bytes, field }): Piece => {
     end += bytes.length;

@@ -18,7 +18,8 @@ export const embeddings: Api = {
   }),
   inputs: separateInputs,
   read: fromDocuments(([reply]) => {
-    const data = objects(reply?.data);
+    // Ollama's older call has the same path, and answers with one bare vector.
+    const data = objects(reply?.data ?? [reply]);
     const whole = data.length > 0 && data.every(({ embedding }) => isVector(embedding));
     return result(whole, openAiUsage(reply?.usage), reply?.model);
   }),

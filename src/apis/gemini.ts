@@ -2,7 +2,7 @@ import { count, type JsonObject, list, object, objects, string } from '../json.t
 import type { Api, Choice, Reach, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { choiceAt, finish, inputText, isVector, result } from './reading.ts';
-import { furthest, hasLink, reachOfHosted } from './traits.ts';
+import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
 // Gemini accepts each request field in camelCase and in snake_case.
 
@@ -17,7 +17,7 @@ const ERROR_STATUSES: Record<number, string> = {
   413: 'INVALID_ARGUMENT',
 };
 
-const modelIn = (path: string) => /([^/]+):\w+\/*$/.exec(path)?.[1] ?? '';
+export const modelIn = (path: string) => /([^/]+):\w+\/*$/.exec(path)?.[1] ?? '';
 
 /** An uploaded file never changes. */
 function isUploadedFile(link: string, baseUrl: string): boolean {
@@ -70,6 +70,10 @@ export const generateContent: Api = {
     'generate_content_request',
   ],
   volatile: [],
+  conversation: conversationIn(
+    'contents',
+    (body) => object(body.generationConfig ?? body.generation_config).temperature,
+  ),
 
   describe(body, { path, query, provider }) {
     const config = object(body.generationConfig ?? body.generation_config);
@@ -119,6 +123,7 @@ export const generateContent: Api = {
 export const embedContent: Api = {
   ...generateContent,
   name: 'embed-content',
+  conversation: undefined,
   path: /:(embedContent|batchEmbedContents)$/,
   read: fromDocuments(([reply]) => {
     const vectors = objects(reply?.embeddings ?? [reply?.embedding]);
@@ -130,6 +135,7 @@ export const embedContent: Api = {
 export const countContentTokens: Api = {
   ...generateContent,
   name: 'count-tokens',
+  conversation: undefined,
   path: /:countTokens$/,
   read: fromDocuments(([reply]) => result(count(reply?.totalTokens) !== undefined)),
 };

@@ -1,8 +1,8 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Reach, ToolCall, Usage } from './api.ts';
+import type { Api, Reach, Reading, ToolCall, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { finish, inputText, newChoice, result } from './reading.ts';
-import { furthest, hasLink, reachOfHosted, reachOfTools } from './traits.ts';
+import { conversationIn, furthest, hasLink, reachOfHosted, reachOfTools } from './traits.ts';
 
 const CALLER_TOOL = /^(custom$|bash_|text_editor_|computer_|memory_|browser_toolset_|wait_)/;
 const HOSTED_BLOCK = /^((server|mcp)_tool_use|\w+_tool_result)$/;
@@ -43,6 +43,34 @@ function usageOf(reports: JsonObject[]): Usage | undefined {
   };
 }
 
+export function readMessage(documents: JsonObject[]): Reading {
+  const choice = newChoice();
+  const reports: JsonObject[] = [];
+  let reach: Reach | undefined;
+  const streamed = new Map<unknown, { call: ToolCall; json: string }>();
+  for (const document of documents) {
+    const message = object(document.message ?? document);
+    const delta = object(document.delta);
+    for (const block of [...objects(message.content), object(document.content_block), delta]) {
+      choice.text += string(block.text);
+      if (HOSTED_BLOCK.test(string(block.type))) reach = furthest(reach, reachOfHosted(`${block.type} ${block.name}`));
+      if (block.type !== 'tool_use') continue;
+      const call = { name: string(block.name), input: inputText(block.input) };
+      choice.toolCalls.push(call);
+      streamed.set(document.index, { call, json: '' });
+    }
+    const open = streamed.get(document.index);
+    if (open) open.json += string(delta.partial_json);
+    finish(choice, message.stop_reason ?? delta.stop_reason);
+    if (message.usage) reports.push(object(message.usage));
+  }
+  // A streamed call begins with `{}`, which its pieces replace.
+  for (const { call, json } of streamed.values()) call.input = json || call.input;
+  const { id, model } = object(documents.find(({ message }) => message)?.message ?? documents[0]);
+  const ended = documents.some(({ type }) => type === 'message_stop');
+  return { choices: [choice], usage: usageOf(reports), id: string(id), model: string(model), reach, ended };
+}
+
 export const messages: Api = {
   name: 'messages',
   path: /\/v1\/messages$/,
@@ -50,6 +78,7 @@ export const messages: Api = {
   volatile: ['metadata.user_id'],
   hasStreamFlag: true,
   marksPromptCache: true,
+  conversation: conversationIn('messages'),
 
   describe: (body) => ({
     model: string(body.model),
@@ -58,34 +87,7 @@ export const messages: Api = {
     reach: reachOf(body),
   }),
 
-  read: fromDocuments((documents) => {
-    const choice = newChoice();
-    const reports: JsonObject[] = [];
-    let reach: Reach | undefined;
-    const streamed = new Map<unknown, { call: ToolCall; json: string }>();
-    for (const document of documents) {
-      const message = object(document.message ?? document);
-      const delta = object(document.delta);
-      for (const block of [...objects(message.content), object(document.content_block), delta]) {
-        choice.text += string(block.text);
-        if (HOSTED_BLOCK.test(string(block.type)))
-          reach = furthest(reach, reachOfHosted(`${block.type} ${block.name}`));
-        if (block.type !== 'tool_use') continue;
-        const call = { name: string(block.name), input: inputText(block.input) };
-        choice.toolCalls.push(call);
-        streamed.set(document.index, { call, json: '' });
-      }
-      const open = streamed.get(document.index);
-      if (open) open.json += string(delta.partial_json);
-      finish(choice, message.stop_reason ?? delta.stop_reason);
-      if (message.usage) reports.push(object(message.usage));
-    }
-    // A streamed call begins with `{}`, which its pieces replace.
-    for (const { call, json } of streamed.values()) call.input = json || call.input;
-    const { id, model } = object(documents.find(({ message }) => message)?.message ?? documents[0]);
-    const ended = documents.some(({ type }) => type === 'message_stop');
-    return { choices: [choice], usage: usageOf(reports), id: string(id), model: string(model), reach, ended };
-  }),
+  read: fromDocuments(readMessage),
 
   errorBody: ({ status, code, message }) => ({
     type: 'error',
@@ -99,6 +101,7 @@ export const isolatedMessages: Api = { ...messages, path: /^\/anthropic\/v1\/mes
 export const countMessageTokens: Api = {
   ...messages,
   name: 'count-tokens',
+  conversation: undefined,
   path: /\/v1\/messages\/count_tokens$/,
   describe: (body) => ({ model: string(body.model), stream: false, reach: reachOf(body) }),
   read: fromDocuments(([reply]) => result(count(reply?.input_tokens) !== undefined)),

@@ -36,6 +36,13 @@ export function isVector(values: unknown): boolean {
   return /[^ACIg=\s]/.test(values) && !/^AADA[f/]/.test(values);
 }
 
+export const areVectors = (vectors: unknown) => list(vectors).length > 0 && list(vectors).every(isVector);
+
+export function plainUsage(input: unknown, output?: unknown): Usage | undefined {
+  const tokens = count(input);
+  return tokens === undefined ? undefined : { input: tokens, output: count(output) ?? 0 };
+}
+
 /** For APIs whose reply is a result or nothing. */
 export function result(present: boolean, usage?: Usage, model?: unknown): Reading {
   return { choices: [{ ...newChoice(), finish: 'done', hasData: present }], usage, model: string(model) };

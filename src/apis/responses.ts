@@ -1,9 +1,9 @@
 import { type JsonObject, list, object, objects, string } from '../json.ts';
 import type { Api, Reach } from './api.ts';
 import { fromDocuments } from './documents.ts';
-import { ECHOED_FIELDS } from './echo.ts';
+import { ECHOED_FIELDS, REPEATED_FIELDS } from './echo.ts';
 import { finish, hasText, inputText, newChoice, openAiUsage } from './reading.ts';
-import { furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
+import { conversationIn, furthest, hasLink, isSearchModel, modelName, reachOfHosted, reachOfTools } from './traits.ts';
 
 const CALLER_TOOL = /^(function|custom|namespace|local_shell|apply_patch|computer.*)$/;
 const CALLER_TOOL_CALL = /^(function|custom_tool|(local_)?shell|apply_patch|computer|tool_search)_call$/;
@@ -41,6 +41,8 @@ export const responses: Api = {
   // It labels the kept answer.
   volatileIfUnkept: ['metadata'],
   echoed: ECHOED_FIELDS,
+  repeated: REPEATED_FIELDS,
+  conversation: conversationIn('input'),
   hasStreamFlag: true,
 
   describe(body, { path }) {

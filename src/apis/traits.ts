@@ -1,9 +1,10 @@
 import { isObject, type JsonObject, objects, string } from '../json.ts';
-import type { Reach } from './api.ts';
+import type { Conversation, Reach } from './api.ts';
 
 /** The fields that lead from a message to a linked image or file. Tool arguments lie under none of them. */
-const TOWARDS_LINKS = /^(content|output|parts|source|file|fileData|input_audio|document|s3Location|toolResult)$/;
-const LINK_FIELD = /^(ur[li]|images?|video|audio|file_data|fileUri|\w+_ur[li])$/;
+const TOWARDS_LINKS =
+  /^(content|output|parts|source|file|fileData|input_audio|document|image|video|s3Location|toolResult)$/;
+const LINK_FIELD = /^(ur[li]|images?|video|audio|file_data|fileUri|gcsUri|\w+_ur[li])$/;
 /** A URL of any scheme, or a path on the server. Base64 has neither a colon nor a dot. */
 const isLink = (text: string) => /^(?!\s*data:)[^:.]{0,1024}[:.]/i.test(text);
 
@@ -55,3 +56,9 @@ export const modelName = (body: JsonObject, path: string) =>
   string(body.model) || (/\/deployments\/([^/]+)/.exec(path)?.[1] ?? '');
 
 export const isSearchModel = (model: string) => SEARCH_MODEL.test(model);
+
+export const conversationIn = (
+  turns: string,
+  temperature: Conversation['temperature'] = (body) => body.temperature,
+  defaultTemperature = 1,
+): Conversation => ({ turns, temperature, defaultTemperature });

@@ -18,19 +18,37 @@ export interface Outcome extends Reply {
   key?: string;
   model?: string;
   ageMs?: number;
+  /** The answer may have been made for a prompt that differs in masked text. */
+  isMasked?: boolean;
   /** Told once when sending has ended. It may know better how, and a stream is not closed before it has said. */
   onEnd?(ending: Ending): Ending | Promise<Ending>;
 }
 
-type Keyed = { key: string; traits: Traits };
+type Keyed = { key: string; traits: Traits; masked?: unknown; treatment: { mode: string } };
 
-export function hit({ key, traits }: Keyed, { status, headers, body }: Reply, tier: Tier, ageMs: number): Outcome {
-  return { cache: 'HIT', detail: tier, key, model: traits.model, ageMs, status, headers, body };
+export function hit(
+  { key, traits, masked }: Keyed,
+  { status, headers, body }: Reply,
+  tier: Tier,
+  ageMs: number,
+): Outcome {
+  return {
+    cache: 'HIT',
+    detail: tier,
+    key,
+    model: traits.model,
+    ageMs,
+    isMasked: masked !== undefined,
+    status,
+    headers,
+    body,
+  };
 }
 
 /** @param detail `flight` if the reply is that of another request's call. */
-export function miss({ key, traits }: Keyed, { status, headers, body }: Reply, detail?: 'flight'): Outcome {
-  return { cache: 'MISS', detail, key, model: traits.model, status, headers, body };
+export function miss({ key, traits, treatment }: Keyed, { status, headers, body }: Reply, detail?: 'flight'): Outcome {
+  const outcome: Outcome = { cache: 'MISS', detail, key, model: traits.model, status, headers, body };
+  return treatment.mode === 'shadow' ? { ...outcome, cache: 'BYPASS', detail: 'shadow' } : outcome;
 }
 
 /** A 404, where HTTP has 504: clients retry a 504 for minutes. */

@@ -38,6 +38,9 @@ export async function consider(parts: PolicyParts, call: Call, claim: Claim): Pr
   const { api, provider, directives } = call;
   if (!api) return { reason: call.route ? 'write' : 'uncached-path', body: unreadBody(call) };
   if (directives.noStore) return { reason: 'no-store', body: unreadBody(call) };
+  if (call.isSigned && !call.route) return { reason: 'signed', body: unreadBody(call) };
+  const hasRules = provider.rules.length > 0 && !call.isOwn;
+  if (call.treatment.mode === 'off' && !hasRules) return { reason: 'off', body: unreadBody(call) };
 
   const bytes = await readBody(parts.host, call, claim);
   if (!(bytes instanceof Uint8Array)) return bytes;
@@ -47,13 +50,37 @@ export async function consider(parts: PolicyParts, call: Call, claim: Claim): Pr
   const identity = await parts.identifier.identify(call, api, rules, bytes);
   if (typeof identity === 'string') return { reason: identity, body };
 
-  const { key, traits, inputs, account, echoed } = identity;
+  const { key, traits, inputs, account, echoed, isShared, masked, isVerbatim } = identity;
+  if (hasRules) applyRules(call, api, traits);
+  if (call.treatment.mode === 'off') return { reason: 'off', body, model: traits.model };
   const { tags } = directives;
   const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
   const reason = reachObjection(provider, traits) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
   if (reason) return { reason, body, model: traits.model };
   const echo = echoed && echoOf(bytes, echoed);
-  return Object.assign(call, { api, rules, body, key, traits, inputs, account, echo, targets });
+  return Object.assign(call, {
+    api,
+    rules,
+    body,
+    key,
+    traits,
+    inputs,
+    account,
+    isShared,
+    masked,
+    isVerbatim,
+    echo,
+    targets,
+  });
+}
+
+function applyRules(call: Call, api: Api, { model, temperature }: Traits): void {
+  const { directives, member, provider } = call;
+  const rule = provider.rules.find(({ matches }) => matches({ api: api.name, member, model, temperature }));
+  call.treatment = rule ?? provider;
+  // Callers under other rules share the key, and may have stored the entry for longer.
+  if (rule?.rule?.settings['ttl-minutes'] && directives.ttlMs === undefined)
+    directives.maxAgeMs = Math.min(rule.ttlMs, directives.maxAgeMs ?? rule.ttlMs);
 }
 
 export function reachObjection(provider: Provider, { reach }: Traits): BypassReason | undefined {

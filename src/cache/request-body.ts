@@ -39,9 +39,9 @@ export async function readBody(
   call: Call,
   claim: Claim,
 ): Promise<Bytes | { reason: BypassReason; body: Body }> {
-  const { request, headers, length = Number.POSITIVE_INFINITY } = call;
+  const { request, length = Number.POSITIVE_INFINITY } = call;
   if (call.method === 'GET') return new Uint8Array();
-  const reason = obstacle(headers, call.length);
+  const reason = obstacle(call);
   if (reason) return { reason, body: unreadBody(call) };
 
   try {
@@ -71,10 +71,10 @@ async function readAsItArrives(host: Host, request: Request, source: ByteReader,
   return body instanceof Uint8Array ? body : { reason: reason as BypassReason, body };
 }
 
-function obstacle(headers: Call['headers'], length = 0): BypassReason | undefined {
+function obstacle({ headers, length = 0, api }: Call): BypassReason | undefined {
   const encoding = headerOf(headers, 'content-encoding');
   if (encoding && encoding.toLowerCase() !== 'identity') return 'compressed';
-  if (/^multipart\//i.test(headerOf(headers, 'content-type') ?? '')) return 'not-json';
+  if (!api?.takesForm && /^multipart\//i.test(headerOf(headers, 'content-type') ?? '')) return 'not-json';
   return length > MAX_CACHED_BYTES ? 'too-large' : undefined;
 }
 

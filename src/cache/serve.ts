@@ -1,17 +1,19 @@
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
 import { MAX_RELAYED_BYTES } from '../limits.ts';
+import type { Restriction } from '../store/entry.ts';
 import { type LeadParts, lead } from './fill/lead.ts';
 import { PerInputPlan } from './fill/per-input.ts';
 import { hitFrom, type Plan } from './fill/plan.ts';
 import { WholePlan } from './fill/whole.ts';
-import type { Round } from './flight/flight.ts';
+import type { Flight, Round } from './flight/flight.ts';
 import { follow } from './flight/follow.ts';
 import type { Outcome } from './outcome.ts';
 import { consider, type KeyedCall, type PolicyParts } from './policy.ts';
 import { concernsIds } from './purge/shared-ids.ts';
 import { bypass, writeThrough } from './relay.ts';
 import { tooLarge } from './request-body.ts';
+import { narrow } from './restriction.ts';
 
 export type ServeParts = PolicyParts & LeadParts;
 
@@ -29,16 +31,18 @@ async function route(parts: ServeParts, call: Call): Promise<Outcome> {
   const keyed = await consider(parts, call, claim);
   if ('reason' in keyed) return await bypass(host, call, keyed);
   try {
-    return await answer(parts, keyed, keyed.inputs ? new PerInputPlan(keyed, keyed.inputs) : new WholePlan(keyed));
+    return await answer(parts, keyed);
   } catch (error) {
     if (error instanceof Fault) Object.assign(error, { key: keyed.key, model: keyed.traits.model });
     throw error;
   }
 }
 
-async function answer(parts: ServeParts, call: KeyedCall, plan: Plan): Promise<Outcome> {
+async function answer(parts: ServeParts, call: KeyedCall): Promise<Outcome> {
+  const plan: Plan = call.inputs ? new PerInputPlan(call, call.inputs) : new WholePlan(call);
   const { lookup, flights, report } = parts;
   const { refresh, onlyIfCached } = call.directives;
+  if (call.treatment.mode === 'shadow') return lead(parts, plan, 'alone', false) as Promise<Outcome>;
   let storeFailed = false;
   // A follower has read a stream before anyone knows that it holds a tool call.
   const isAlone = refresh || onlyIfCached || (call.traits.stream && !call.rules.cachesToolCalls);
@@ -49,10 +53,11 @@ async function answer(parts: ServeParts, call: KeyedCall, plan: Plan): Promise<O
       if (entries.every(({ validity }) => lookup.isValid(validity, call)))
         return hitFrom(report, plan, entries, 'memory');
     }
-    const flight = round === 'alone' ? undefined : flights.joinable(call.key);
-    if (!flight) return lead(parts, plan, round, storeFailed);
-    const result = await follow(parts, plan, flight, round);
-    if (typeof result !== 'string') return result;
-    round = result;
+    const flight: Flight | undefined = round === 'alone' ? undefined : flights.joinable(call.key);
+    const result: Outcome | Restriction | Round = await (flight
+      ? follow(parts, plan, flight, round)
+      : lead(parts, plan, round, storeFailed));
+    if (typeof result === 'string') round = result;
+    else return 'cache' in result ? result : answer(parts, await narrow(call, result, parts.host.sha256));
   }
 }

@@ -1,5 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import * as z from 'zod/mini';
+import { mistakeIn } from '../text-patterns.ts';
 
 /** The first field of every cassette. Its value is the format's version. */
 export const MARKER = 'reprise-cassette';
@@ -30,6 +31,7 @@ const matching = z.strictObject({
   'exclude-headers': names,
   'keep-headers': names,
   'exclude-query': names,
+  'ignore-text': z.optional(z.array(z.string().check(z.refine((item) => !mistakeIn(item))))),
   /** It was recorded from no known vendor, so `user`, `metadata` and session ids count. */
   gateway: z.optional(z.literal(true)),
 });

@@ -1,9 +1,12 @@
 import type { Config } from '../config/config.ts';
+import type { Quote } from '../key/quotes.ts';
 import { type Filed, newFile, readFolder, removeCassette, writeCassette } from './folder.ts';
 import type { Cassette, Matching, RecordedRequest } from './format.ts';
-import { joined, Matcher, matchingOf } from './matcher.ts';
+import { joined, Matcher, matchingOf, sha256 } from './matcher.ts';
 import type { Described } from './request.ts';
 import { Track } from './track.ts';
+
+const narrowed = (key: string, quotes: Quote[]) => (quotes.length > 0 ? sha256(JSON.stringify([key, quotes])) : key);
 
 /** A folder's cassettes, found by request. */
 export class Library {
@@ -14,6 +17,8 @@ export class Library {
   readonly #config: Config;
   /** By provider, then by rules. There is one for each configuration that was ever recorded with, so few. */
   readonly #matchers = new Map<string, Map<string, Matcher>>();
+  /** By key, each set of places whose masked values some answer quotes. */
+  readonly #quoted = new Map<string, Map<string, number[]>>();
   readonly #tracks = new Map<Matcher, Map<string, Track>>();
 
   constructor(dir: string, config: Config) {
@@ -23,7 +28,8 @@ export class Library {
     for (const filed of all) this.unused.add(filed);
     for (const filed of all.reverse()) {
       const { request, matching } = filed.cassette;
-      const track = this.#track(this.#matcher(request.provider, matching), request);
+      const matcher = this.#matcher(request.provider, matching);
+      const track = this.#track(matcher, request, this.#noteQuotes(matcher, filed.cassette));
       track.load(filed);
       this.openings.set(track, filed);
     }
@@ -39,11 +45,18 @@ export class Library {
     const matchers = new Set([own, ...(this.#matchers.get(request.provider)?.values() ?? [])]);
     for (const form of verbatim ? [verbatim, request] : [request]) {
       for (const matcher of matchers) {
-        const track = this.#tracks.get(matcher)?.get(matcher.key(form));
-        if (track?.recorded) return track;
+        const track = this.#keysOf(matcher, form)
+          .map((key) => this.#tracks.get(matcher)?.get(key))
+          .find((one) => one?.recorded);
+        if (track) return track;
       }
     }
-    return this.#track(own, request);
+    // What a new answer will quote is not known, so within this run only the very same text shares it.
+    return this.#track(
+      own,
+      request,
+      own.masked(request).map(({ value }, place) => [place, value]),
+    );
   }
 
   /** Writes a new cassette, or one in place of `replaced`. */
@@ -67,8 +80,32 @@ export class Library {
     return byRules.getOrInsertComputed(JSON.stringify(matching), () => new Matcher(name, matching));
   }
 
-  #track(matcher: Matcher, request: RecordedRequest): Track {
+  #noteQuotes(matcher: Matcher, cassette: Cassette): Quote[] {
+    const quotes = matcher.quotes(cassette);
+    const places = quotes.map(([place]) => place);
+    if (places.length > 0)
+      this.#quoted.getOrInsertComputed(matcher.key(cassette.request), () => new Map()).set(places.join(), places);
+    return quotes;
+  }
+
+  /** The keys of the tracks that may answer a request, the most particular first. */
+  #keysOf(matcher: Matcher, request: RecordedRequest): string[] {
+    const key = matcher.key(request);
+    const quoted = [...(this.#quoted.get(key)?.values() ?? [])];
+    const masked = quoted.length > 0 ? matcher.masked(request) : [];
+    return [
+      ...quoted.map((places) =>
+        narrowed(
+          key,
+          places.map((place) => [place, masked[place]?.value ?? '']),
+        ),
+      ),
+      key,
+    ];
+  }
+
+  #track(matcher: Matcher, request: RecordedRequest, quotes: Quote[]): Track {
     const byKey = this.#tracks.getOrInsertComputed(matcher, () => new Map());
-    return byKey.getOrInsertComputed(matcher.key(request), (key) => new Track(key, matcher, request));
+    return byKey.getOrInsertComputed(narrowed(matcher.key(request), quotes), (key) => new Track(key, matcher, request));
   }
 }

@@ -3,14 +3,25 @@ import { recognise } from '../apis/recognise.ts';
 import { service } from '../apis/service.ts';
 import type { Call } from '../call.ts';
 import type { Provider } from '../config/config.ts';
-import { isObject } from '../json.ts';
-import { canonicalBody, type ParsedBody } from '../key/body.ts';
+import { mediaType } from '../headers.ts';
+import { isObject, object } from '../json.ts';
+import { canonicalBody, keyedValue, type LeftOut, type ParsedBody } from '../key/body.ts';
+import type { Masked } from '../key/mask.ts';
+import { type Quote, quotesIn } from '../key/quotes.ts';
 import { type KeySettings, rulesFor } from '../key/rules.ts';
 import { scopeOf, sortedQuery } from '../key/scope.ts';
 import { strip } from '../key/strip.ts';
-import type { Matching, RecordedRequest } from './format.ts';
+import type { Cassette, Matching, RecordedRequest } from './format.ts';
+import { bytesOf } from './response.ts';
 
-const LISTS = ['exclude-fields', 'keep-fields', 'exclude-headers', 'keep-headers', 'exclude-query'] as const;
+const LISTS = [
+  'exclude-fields',
+  'keep-fields',
+  'exclude-headers',
+  'keep-headers',
+  'exclude-query',
+  'ignore-text',
+] as const;
 
 export const sha256 = (data: string | Uint8Array) => createHash('sha256').update(data).digest('hex');
 
@@ -25,6 +36,7 @@ export const matchingOf = (provider: Provider): Matching => ({
   'keep-fields': provider.keepFields,
   'exclude-headers': provider.excludeHeaders,
   'keep-headers': provider.keepHeaders,
+  'ignore-text': provider.ignoreText,
 });
 
 /** The lists of both, sorted, so that equal rules have equal text. Only a recording can say what its upstream was. */
@@ -51,6 +63,7 @@ export class Matcher {
       keepFields: matching['keep-fields'] ?? [],
       excludeHeaders: matching['exclude-headers'] ?? [],
       keepHeaders: matching['keep-headers'] ?? [],
+      ignoreText: matching['ignore-text'],
       vendor: matching.gateway ? undefined : 'known',
       cacheToolCalls: true,
     };
@@ -68,13 +81,36 @@ export class Matcher {
 
   /** With `json` in the form that `differences` takes. */
   stripped(request: RecordedRequest): RecordedRequest {
-    return { ...this.#withoutNames(request), json: strip(request.json, this.#rules(request)).value };
+    return { ...this.#withoutNames(request), json: keyedValue({ value: request.json }, this.#rules(request)).value };
   }
 
-  /** What a cassette holds: nothing that is excluded, since that is what changes from run to run. */
+  /** What a cassette holds: nothing that is excluded, since that is what changes from run to run. Masked text stays. */
   written(request: RecordedRequest): RecordedRequest {
-    const stripped = this.stripped(request);
-    return { ...stripped, json: unwrapped(stripped.json) };
+    return { ...this.#withoutNames(request), json: unwrapped(strip(request.json, this.#rules(request)).value) };
+  }
+
+  masked(request: RecordedRequest): Masked[] {
+    const leftOut: LeftOut = {};
+    if (this.matching['ignore-text']) keyedValue({ value: request.json }, this.#rules(request), leftOut);
+    return leftOut.masked ?? [];
+  }
+
+  /** The masked values that a cassette's answer holds. It answers only a request with the same. */
+  quotes({ request, response }: Cassette): Quote[] {
+    const masked = this.masked(request);
+    const api = masked.length > 0 && recognise([], request.method, request.path).api;
+    if (!api) return [];
+    const traits = api.describe(object(request.json), {
+      path: request.path,
+      query: request.query ?? '',
+      provider: { baseUrl: '' },
+    });
+    const bytes = bytesOf(response);
+    return quotesIn(
+      bytes,
+      api.read({ bytes, mediaType: mediaType(response.headers['content-type']), isClosed: true }, traits),
+      masked,
+    );
   }
 
   #rules({ method, path }: RecordedRequest) {

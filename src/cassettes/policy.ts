@@ -12,7 +12,8 @@ import type { Captured } from './capture.ts';
 export function expectationOf(call: Call, bytes: Bytes): Expectation | undefined {
   const { api, provider } = call;
   const body = api && parseBody(bytes);
-  if (!api || typeof body !== 'object' || !isObject(body.value)) return undefined;
+  if (!api || typeof body !== 'object' || !isObject(body.value) || api.accepts?.(body.value) === false)
+    return undefined;
   return { api, traits: api.describe(body.value, call), rules: rulesFor(provider, api) };
 }
 

@@ -34,12 +34,17 @@ function readRequest(file: string, path: string | undefined): RequestToExplain {
 
 const listed = (names: string[]) => printable(names.join(', ')) || 'none';
 
-function describe(file: string, { provider, api, reason, key, stripped, keyedOnBytes, headers }: Explanation): string {
+function describe(file: string, explanation: Explanation): string {
+  const { provider, api, reason, key, stripped, masked, keyedOnBytes, headers, rule, mode, ttlMinutes, share } =
+    explanation;
+  const matched = rule && `rule ${rule.number} ${printable(JSON.stringify(rule.settings))}: `;
   const rows = [
     ['API', `${provider}, ${api ?? 'none that is cached'}`],
     ['Cached', reason ? `no. ${BYPASS_REASONS[reason]} (${reason})` : 'yes, if the answer is complete'],
     ['Key', key ?? 'none'],
     ['Stripped', keyedOnBytes ? 'nothing: parsing would lose part of this body, so its bytes count' : listed(stripped)],
+    ['Masked', listed([...new Set(masked.map(({ path, by }) => `${by} in ${path}`))])],
+    ['Treatment', `${matched ?? ''}${mode}, for ${ttlMinutes} min, shared by ${share}`],
     ['Headers counted', listed(headers.counted)],
     ['Headers ignored', listed(headers.ignored)],
   ];

@@ -3,6 +3,7 @@ import { ConfigMistake } from '../config/validation.ts';
 import { Failure, MISUSED } from '../server/failure.ts';
 import { VERSION } from '../version.ts';
 import { cassetteCommands } from './cassettes.ts';
+import { entryCommands } from './entries.ts';
 import { explainCommand } from './explain.ts';
 import { purgeCommand } from './purge.ts';
 import { serveCommand } from './serve.ts';
@@ -14,7 +15,7 @@ const program = new Command('reprise')
   .enablePositionalOptions()
   .addHelpText('afterAll', '\nExit codes: 0 done, 1 failed, 2 a mistake in the command or the configuration.')
   .exitOverride();
-for (const command of [serveCommand, purgeCommand, statsCommand, explainCommand, ...cassetteCommands])
+for (const command of [serveCommand, purgeCommand, statsCommand, explainCommand, ...entryCommands, ...cassetteCommands])
   program.addCommand(command.exitOverride());
 
 try {

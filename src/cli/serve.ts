@@ -13,6 +13,7 @@ Environment:
   REDIS_URL                   redis:// or rediss://; without a Redis, entries go to SQLite under --data
   UPSTASH_REDIS_REST_URL      with UPSTASH_REDIS_REST_TOKEN: Redis over REST
   ADMIN_TOKEN                 for /_admin and /metrics; made once under --data if unset
+  METRICS_TOKEN               opens /metrics and nothing else
   PROXY_TOKENS                name:token,... lets in only callers with one of these tokens
   REPRISE                     the settings as JSON, in place of --config`;
 
@@ -20,7 +21,8 @@ export const serveCommand = new Command('serve')
   .description('run the caching proxy')
   .option('--port <number>', 'port to listen on; 0 picks a free one', wholeNumber(0, 65_535), 8787)
   .option('--host <address>', 'address to listen on', '127.0.0.1')
-  .option('--config <file>', 'settings in TOML')
+  .option('--config <file>', 'settings in TOML (default: reprise.toml, if it is there)')
+  .option('--drain-seconds <number>', 'how long open requests may go on after a stop', wholeNumber(0, 86_400), 25)
   .option('--data <dir>', 'folder for the SQLite store and the admin token', DEFAULT_DATA_FOLDER)
   .option('--workers <number>', 'processes to run, one per core', wholeNumber(1, 256), 1)
   .option(

@@ -1,54 +1,90 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import type { Finding } from '../advisor/advise.ts';
-import { causes } from '../dashboard/page/reasons.js';
+import { causes, GUESS_OUTCOMES } from '../dashboard/page/reasons.js';
 import {
   atLeast,
   billedFor,
   counted,
+  dollars,
   duration,
   errorList,
   forecast,
   noAdvice,
   percent,
+  shadowSummary,
+  similarSummary,
   whole,
 } from '../dashboard/page/wording.js';
 import type { StatsReply } from '../http/routes.ts';
-import type { Amount } from '../stats/totals.ts';
+import type { GuessOutcome } from '../reasons.ts';
+import type { Amount, Traffic } from '../stats/traffic.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
 import { columns, printable } from './terminal.ts';
 
 function amountText(amount: Amount): string {
-  const { inputTokens, outputTokens, seconds, unpriced } = amount;
+  const { inputTokens, outputTokens, seconds, unpriced, estimated } = amount;
   const tokens = `${whole(inputTokens)} tokens in, ${whole(outputTokens)} out`;
   const unknown = unpriced > 0 ? ` (${counted(unpriced, 'answer')} with no known price)` : '';
-  return `${atLeast(amount)}, ${tokens}, ${duration(seconds)}${unknown}`;
+  return `${atLeast(amount)}, ${tokens}, ${duration(seconds)}${unknown}${estimated > 0 ? ` (${counted(estimated, 'answer')} estimated)` : ''}`;
 }
 
 function summary({ totals, store, counters }: StatsReply): string[] {
   const { hits, hitsByTier, misses, partial, bypasses } = totals;
   const outcomes = `${whole(hits)} hit, ${whole(misses)} missed, ${whole(partial)} partial, ${whole(bypasses)} bypassed; ${whole(totals.cut)} cut short`;
-  const tiers = `${whole(hitsByTier.memory)} from memory, ${whole(hitsByTier.store)} from the store, ${whole(hitsByTier.flight)} joined`;
+  const tiers = `${whole(hitsByTier.memory)} from memory, ${whole(hitsByTier.store)} from the store, ${whole(hitsByTier.flight)} joined${hitsByTier.similar ? `, ${whole(hitsByTier.similar)} similar` : ''}`;
   const rows = [
     ['Saved', amountText(totals.saved)],
     ['Billed', amountText(totals.billed)],
     ['Requests', `${whole(totals.requests)}: ${outcomes}`],
     ['Hit rate', `${percent(totals.hitRate)}: ${tiers}`],
+    ...(totals.promptCache.requests > 0
+      ? [
+          [
+            'Prompt cache',
+            `${dollars(totals.promptCache.usd)} more saved on ${counted(totals.promptCache.requests, 'miss', 'misses')}`,
+          ],
+        ]
+      : []),
     ['Errors', errorList(totals.errorsByStatus)],
     ['Store', `${store.kind}, ${store.reason ?? 'well'}; ${counted(counters.storeErrors, 'failed call')}`],
   ];
   return columns(rows, 2);
 }
 
-function modelTable({ models }: StatsReply): string[] {
-  const rows = models.map(({ provider, model, requests, hitRate, saved, billed, bypasses }) => [
-    provider,
-    printable(model || '(no model)'),
-    whole(requests),
-    percent(hitRate),
-    atLeast(saved),
-    billedFor({ billed, bypasses }),
+const FIGURES = ['Requests', 'Hit rate', 'Saved', 'Billed'];
+const figuresOf = (row: Traffic) => [whole(row.requests), percent(row.hitRate), atLeast(row.saved), billedFor(row)];
+const modelOf = ({ provider, model }: { provider: string; model: string }) => [
+  provider,
+  printable(model || '(no model)'),
+];
+
+const modelTable = ({ models }: StatsReply) =>
+  columns([['Provider', 'Model', ...FIGURES], ...models.map((row) => [...modelOf(row), ...figuresOf(row)])], 2);
+
+function memberTable({ members }: StatsReply): string[] {
+  if (members.length === 0) return ['No request came with a proxy token. Members are the names in PROXY_TOKENS.'];
+  return columns([['Member', ...FIGURES], ...members.map((row) => [row.member, ...figuresOf(row)])], 1);
+}
+
+function shadowTable({ shadow }: StatsReply): string[] {
+  if (shadow.requests === 0) return [];
+  const rows = shadow.models.map((row) => [
+    ...modelOf(row),
+    whole(row.requests),
+    percent(row.hitRate),
+    atLeast(row),
+    percent(row.sameRate),
   ]);
-  return columns([['Provider', 'Model', 'Requests', 'Hit rate', 'Saved', 'Billed'], ...rows], 2);
+  const heads = ['Provider', 'Model', 'Requests', 'Would hit', 'Would save', 'Same answer'];
+  return [`Shadow mode: ${shadowSummary(shadow)}`, ...columns([heads, ...rows], 2)];
+}
+
+function similarTable({ totals: { similar } }: StatsReply): string[] {
+  const rows = Object.entries(similar.outcomes).map(([code, count]) => [
+    GUESS_OUTCOMES[code as GuessOutcome],
+    whole(count),
+  ]);
+  return rows.length > 0 ? [`Similar prompts: ${similarSummary(similar)}`, ...columns(rows, 1)] : [];
 }
 
 function causeTable({ totals }: StatsReply): string[] {
@@ -58,27 +94,43 @@ function causeTable({ totals }: StatsReply): string[] {
 
 function findingLines(finding: Finding): string[] {
   const { provider, message, fix } = finding;
-  const change = fix && [
-    `If the answer does not depend on it, set this in ${fix.file}, under ${fix.table}:`,
-    ...fix.lines.map((line) => `  ${line}`),
-  ];
-  return [`${provider}: ${message}`, forecast(finding), ...(change ?? [])].map(printable);
+  const change = [`If the answer does not depend on it, ${fix.steps}`, ...fix.lines.map((line) => `  ${line}`)];
+  return [`${provider}: ${message}`, forecast(finding), ...change].map(printable);
 }
 
-function report(stats: StatsReply): string {
-  const notice = stats.notice ? [[stats.notice]] : [];
+interface Options extends AdminOptions {
+  by: 'model' | 'member';
+  since?: string;
+}
+
+function report(stats: StatsReply, { by }: Options): string {
+  const notice = [stats.notice ?? [], stats.since ? `Since ${stats.since.slice(0, 10)}, 00:00 UTC` : []].flat();
+  const table = by === 'member' ? memberTable : modelTable;
   const { sampled, findings } = stats.advisor;
   const advice = findings.length > 0 ? findings.map(findingLines) : [[noAdvice(sampled)]];
   const sections =
-    stats.totals.requests === 0 && stats.complete
+    stats.totals.requests === 0 && stats.complete && !stats.since
       ? [['No requests yet. Point an SDK at Reprise and send the same request twice.']]
-      : [...notice, summary(stats), modelTable(stats), causeTable(stats), ...advice];
-  return sections.map((lines) => lines.join('\n')).join('\n\n');
+      : [notice, ...[summary, table, shadowTable, similarTable, causeTable].map((lines) => lines(stats)), ...advice];
+  return sections
+    .filter(({ length }) => length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
 }
 
 export const statsCommand = withAdminOptions(
-  new Command('stats').description('show what the cache has saved, and why requests miss'),
-).action(async (options: AdminOptions) => {
-  const stats = await callAdmin<StatsReply>(options, 'stats');
-  console.log(options.json ? JSON.stringify(stats) : report(stats));
+  new Command('stats')
+    .description('show what the cache has saved, and why requests miss')
+    .addOption(
+      new Option('--by <what>', 'a row for each model, or each proxy token')
+        .choices(['model', 'member'])
+        .default('model'),
+    )
+    .option('--since <time>', 'such as 7d or 2027-01-31; counted in whole days of UTC, up to 30 back'),
+).action(async (options: Options) => {
+  const stats = await callAdmin<StatsReply>(
+    options,
+    options.since === undefined ? 'stats' : `stats?since=${encodeURIComponent(options.since)}`,
+  );
+  console.log(options.json ? JSON.stringify(stats) : report(stats, options));
 });

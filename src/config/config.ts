@@ -3,21 +3,26 @@ import type { Route } from '../apis/service.ts';
 import { isObject, type JsonObject, object } from '../json.ts';
 import { MB } from '../limits.ts';
 import { BUILT_IN_PROVIDERS, SDK_PATH } from './built-in.ts';
+import { checkConsistency } from './consistency.ts';
 import { chooseStore, type Environment, type Member, readMembers, type StoreChoice, variable } from './environment.ts';
 import { providerSchema, type Settings, settingsSchema } from './schema.ts';
+import { globSource, MINUTE, type Rule, rulesOf, type Treatment, treatmentOf } from './treatment.ts';
 import { ConfigMistake, describeIssue } from './validation.ts';
 import { vendorAt, vendorNamed } from './vendors.ts';
 
 /** US dollars per million tokens. */
 export type Price = Settings['providers'][string]['prices'][string];
 
-export interface Provider {
+export interface Provider extends Treatment {
   name: string;
   /** Without a trailing slash. */
   baseUrl: string;
   /** Absent for a gateway, a local server or anything else that is not known. */
   vendor?: string;
-  ttlMs: number;
+  rules: Rule[];
+  ignoreText: string[];
+  share: 'credential' | 'team' | 'member';
+  promptCache: boolean;
   excludeFields: string[];
   keepFields: string[];
   excludeHeaders: string[];
@@ -44,27 +49,29 @@ export interface Config {
   corsOrigins: string[];
   store: StoreChoice;
   adminToken?: string;
+  metricsToken?: string;
   members: Member[];
   openAccess: boolean;
+  /** The settings as they were given. */
+  written: JsonObject;
 }
 
-const MINUTE = 60_000;
-
 export interface LoadOptions {
-  /** False ignores `api-key-env`. */
+  /** False ignores `api-key-env` and whatever else needs proxy tokens. */
   teamKeys: boolean;
 }
 
 /** @param given the settings as tables or as JSON text. */
 export function loadConfig(env: Environment, given: unknown = env.REPRISE, options?: LoadOptions): Config {
-  const result = settingsSchema.safeParse(withBuiltIns(asTables(given)), { reportInput: true });
+  const written = asTables(given);
+  const result = settingsSchema.safeParse(withBuiltIns(written), { reportInput: true });
   if (!result.success) {
     const mistakes = result.error.issues.slice(0, 3).map((issue) => describeIssue(issue, 'The configuration'));
     throw new ConfigMistake(mistakes.join(' '));
   }
   const settings = result.data;
   const inBytes = (megabytes?: number) => megabytes && Math.floor(megabytes * MB);
-  return {
+  const config: Config = {
     providers: new Map(
       Object.entries(settings.providers).map(([name, table]) => [
         name,
@@ -81,9 +88,13 @@ export function loadConfig(env: Environment, given: unknown = env.REPRISE, optio
     corsOrigins: settings['cors-origins'].map((origin) => (origin === '*' ? origin : new URL(origin).origin)),
     store: chooseStore(env),
     adminToken: variable(env, 'ADMIN_TOKEN'),
+    metricsToken: variable(env, 'METRICS_TOKEN'),
     members: readMembers(env),
+    written: object(written),
     openAccess: settings['open-access'],
   };
+  if (options?.teamKeys !== false) checkConsistency(config);
+  return config;
 }
 
 function asTables(given: unknown): unknown {
@@ -101,7 +112,7 @@ function withBuiltIns(tables: unknown): unknown {
   const seen = new Set<string>();
   for (const [written, settings] of Object.entries(object(tables.providers))) {
     const name = written.toLowerCase();
-    if (!/^[a-z0-9][\w-]*$/.test(name) || name === 'healthz' || name === 'metrics' || seen.has(name)) {
+    if (!/^[a-z0-9][\w-]*$/.test(name) || /^(healthz|readyz|metrics)$/.test(name) || seen.has(name)) {
       throw new ConfigMistake(
         `providers.${JSON.stringify(written)} cannot name a provider. Use letters, digits, "-" and "_", in a name that is not taken.`,
       );
@@ -128,7 +139,11 @@ function toProvider(name: string, settings: Settings['providers'][string], env?:
     name,
     baseUrl: new URL(settings['base-url']).href.replace(/\/+$/, ''),
     vendor: settings.vendor ? vendorNamed(settings.vendor) : vendorAt(new URL(settings['base-url'])),
-    ttlMs: settings['ttl-minutes'] * MINUTE,
+    ...treatmentOf(settings),
+    rules: rulesOf(settings),
+    ignoreText: settings['ignore-text'],
+    share: settings.share,
+    promptCache: settings['prompt-cache'],
     excludeFields: settings['exclude-fields'],
     keepFields: settings['keep-fields'],
     excludeHeaders: settings['exclude-headers'],
@@ -156,8 +171,7 @@ function teamKey(provider: string, name: string | undefined, env: Environment): 
 
 /** Letter case and a trailing slash are forgiven: a write that slipped past its route would leave stale answers. */
 function toPattern(glob: string): RegExp {
-  const literals = glob.replace(/\/+$/, '').split('*');
-  return new RegExp(`^${literals.map((part) => part.replace(/[\\^$.+()[\]{}|]/g, '\\$&')).join('.*')}/*$`, 'is');
+  return new RegExp(`^${globSource(glob.replace(/\/+$/, ''))}/*$`, 'is');
 }
 
 /** What to give each provider's SDK as its base URL. */

@@ -1,7 +1,9 @@
 import * as z from 'zod/mini';
+import { APIS } from '../apis/recognise.ts';
 import { CREDENTIAL_HEADERS, roleOf } from '../headers.ts';
 import { MAX_TAGS } from '../limits.ts';
 import { isTag, TAG_RULE } from '../targets.ts';
+import { mistakeIn, PATTERN_NAMES } from '../text-patterns.ts';
 import { flag, listOf, positive, table, text } from './validation.ts';
 import { VENDORS, vendorNamed } from './vendors.ts';
 
@@ -79,6 +81,43 @@ const price = table({
   'cache-write-1h': z.optional(dollars),
 });
 
+const oneOf = <const Word extends string>(...words: Word[]) =>
+  z.pipe(
+    z.string(`Use one of: ${words.join(', ')}`).check(z.trim(), z.toLowerCase()),
+    z.enum(words, `Use one of: ${words.join(', ')}`),
+  );
+const mode = oneOf('cache', 'shadow', 'off');
+
+const ignoredText = z
+  .pipe(
+    z.string('Use a name or a regular expression, such as "dates"'),
+    z.transform((item: string) => PATTERN_NAMES.find((name) => name === item.trim().toLowerCase()) ?? item),
+  )
+  .check((context) => {
+    const message = mistakeIn(context.value);
+    if (message) context.issues.push({ code: 'custom', input: context.value, message });
+  });
+
+const providerAndModel = (example: string) =>
+  text(`Use a provider and a model, such as "${example}"`, (value) => /^[\w-]+\/.+/.test(value));
+const errorShare = 'Use a share above 0 and up to 0.25, such as 0.02';
+const similar = table({
+  embeddings: providerAndModel('openai/text-embedding-3-small'),
+  'max-error': z._default(positive(errorShare).check(z.lte(0.25, errorShare)), 0.02),
+  judge: z.optional(providerAndModel('openai/gpt-4o-mini')),
+});
+
+const API_NAMES = [...new Set([...APIS.map(({ name }) => name), 'route'])];
+const rule = table({
+  model: z.optional(text('Use a model, such as "gpt-4o*"', Boolean)),
+  api: z.optional(oneOf(...API_NAMES)),
+  member: z.optional(text('Use the name of a proxy token', Boolean)),
+  'temperature-above': z.optional(z.number('Use a number without quotes, such as 0.5')),
+  mode: z.optional(mode),
+  'ttl-minutes': z.optional(minutes),
+  similar: z.optional(similar),
+});
+
 export const providerSchema = table({
   'base-url': baseUrl,
   vendor: z.optional(text(`Use one of: ${VENDORS.join(', ')}`, (name) => vendorNamed(name) !== undefined)),
@@ -87,6 +126,12 @@ export const providerSchema = table({
   'keep-fields': z._default(fields, []),
   'exclude-headers': z._default(listOf(headerName, '["x-build-id"]'), []),
   'keep-headers': z._default(listOf(keptHeader, '["x-session-id"]'), []),
+  'ignore-text': z._default(listOf(ignoredText, '["dates"]'), []),
+  share: z._default(oneOf('credential', 'team', 'member'), 'credential'),
+  'prompt-cache': z._default(flag, false),
+  mode: z._default(mode, 'cache'),
+  rules: z._default(listOf(rule, '[{ model = "gpt-4o*", mode = "off" }]'), []),
+  similar: z.optional(similar),
   'cache-live-requests': z._default(flag, false),
   'cache-tool-calls': z._default(flag, true),
   'api-key-env': z.optional(

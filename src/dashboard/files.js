@@ -6,6 +6,7 @@ import admin from './page/admin.js' with { type: 'text' };
 import advice from './page/advice.js' with { type: 'text' };
 import chart from './page/chart.js' with { type: 'text' };
 import dom from './page/dom.js' with { type: 'text' };
+import find from './page/find.js' with { type: 'text' };
 import icon from './page/icon.svg' with { type: 'text' };
 import page from './page/index.html' with { type: 'text' };
 import main from './page/main.js' with { type: 'text' };
@@ -26,6 +27,7 @@ export const FILES = new Map(
     'advice.js': advice,
     'chart.js': chart,
     'dom.js': dom,
+    'find.js': find,
     'main.js': main,
     'panels.js': panels,
     'purge.js': purge,

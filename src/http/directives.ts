@@ -32,6 +32,10 @@ export function readDirective(directives: Directives, name: string, value: strin
       if (!/^\d{1,15}$/.test(value)) throw malformed('X-Cache-Sample', 'a whole number, such as 0, 1 or 2');
       directives.sample = Number(value);
       break;
+    case 'x-cache-similar':
+      if (!/^(off|no|false|0|on|yes|true|1)$/i.test(value)) throw malformed('X-Cache-Similar', 'off or on');
+      directives.refusesSimilar = /^(off|no|false|0)$/i.test(value);
+      break;
     case 'x-cache-namespace':
       // An empty one is probably a tenant id that went missing. Ignoring it would put that tenant in the shared cache.
       if (!isNamespace(value)) throw malformed('X-Cache-Namespace', NAMESPACE_RULE);
@@ -46,7 +50,7 @@ export function readDirective(directives: Directives, name: string, value: strin
     default:
       // A misspelt namespace, if ignored, would share one tenant's answers with the rest.
       if (name.startsWith('x-cache-')) {
-        const known = 'X-Cache-TTL, X-Cache-Namespace, X-Cache-Tags or X-Cache-Sample';
+        const known = 'X-Cache-TTL, X-Cache-Namespace, X-Cache-Tags, X-Cache-Sample or X-Cache-Similar';
         throw new Fault(400, 'invalid_cache_header', `${name} is not a header of Reprise. Use ${known}.`);
       }
   }

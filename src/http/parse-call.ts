@@ -1,4 +1,5 @@
-import { plainPath, recognise } from '../apis/recognise.ts';
+import { plainPath } from '../apis/path.ts';
+import { recognise } from '../apis/recognise.ts';
 import type { Call } from '../call.ts';
 import { baseUrls, type Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';
@@ -43,6 +44,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
     api,
     route,
     member: undefined,
+    treatment: provider,
     prefix,
     startedAt,
   };
@@ -52,16 +54,27 @@ export function address(config: Config, request: Request, startedAt: number): Ca
 const noWebSocket = () =>
   new Fault(426, 'no_websocket', 'Reprise does not relay WebSockets. Send the request over HTTP.');
 
+/** The headers that an AWS signature covers, if there is one. */
+function signedHeaders(authorization: string | null, query: string): string[] | undefined {
+  if (authorization?.startsWith('AWS4-')) return /SignedHeaders=([^,\s]*)/.exec(authorization)?.[1]?.split(';') ?? [];
+  return query.includes('X-Amz-Signature=')
+    ? (new URLSearchParams(query).get('X-Amz-SignedHeaders') ?? '').split(';')
+    : undefined;
+}
+
 /** Sorts a request's headers into directives for the cache and headers for the provider. */
 export function readHeaders(call: Call): void {
   const { headers } = call.request;
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
   const dropsCookie = call.api ? !call.api.readsBrowserHeaders : call.provider.routes.length === 0;
+  const signed = signedHeaders(headers.get('authorization'), call.query);
+  call.isSigned = signed !== undefined;
   let isChunked = false;
   headers.forEach((value, name) => {
     if (name === 'content-length') call.length = Number(value);
     else if (name === 'upgrade' && /websocket/i.test(value)) throw noWebSocket();
     else if (name === 'transfer-encoding') isChunked = true;
+    else if (signed?.includes(name) && name !== 'host' && name !== 'x-proxy-token') call.headers.push([name, value]);
     else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
     else if (!(dropsCookie && name === 'cookie')) call.headers.push([name, value]);
   });

@@ -27,15 +27,15 @@ export async function proxy(parts: ProxyParts, request: Request): Promise<Respon
     else if (!config.openAccess && !parts.isLocal(request))
       throw new Fault(403, 'proxy_closed', howToOpen(parts.configFile));
     outcome = await serve(parts, call);
-    if (outcome.cache === 'BYPASS') await pointLinksHere(call, outcome);
+    if (outcome.cache === 'BYPASS' && !outcome.key) await pointLinksHere(call, outcome);
   } catch (error) {
     await discard(host, request);
     outcome = faultOutcome(toFault(error, host.log), call);
   }
-  const { model = '', status, cache, detail } = outcome;
+  const { model = '', status, cache, detail, key } = outcome;
   const ms = host.now() - call.startedAt;
   const body = sending(host, request, outcome, (ending) =>
-    report({ type: 'request', call, model, status, cache, detail, ending, ms }),
+    report({ type: 'request', call, model, status, cache, detail, key, ending, ms }),
   );
   return respond(outcome, body, call.directives);
 }

@@ -23,10 +23,10 @@ export function respond(outcome: Outcome, body: Bytes | ByteStream | null, direc
 const COLLAPSED = 'reprise; fwd=miss; collapsed; detail=flight';
 
 /** RFC 9211. */
-function cacheStatus({ cache, detail }: Outcome, directives: Directives): string {
+function cacheStatus({ cache, detail, isMasked }: Outcome, directives: Directives): string {
   switch (cache) {
     case 'HIT':
-      return detail === 'flight' ? COLLAPSED : `reprise; hit; detail=${detail}`;
+      return `${detail === 'flight' ? COLLAPSED : `reprise; hit; detail=${detail}`}${isMasked ? '; masked' : ''}`;
     case 'MISS':
       if (detail === 'flight') return COLLAPSED;
       if (directives.onlyIfCached) return 'reprise; detail=only-if-cached';

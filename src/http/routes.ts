@@ -3,11 +3,13 @@ import { cors } from 'hono/cors';
 import type { Advice, Advisor } from '../advisor/advise.ts';
 import type { Reads } from '../cache/lookup/reads.ts';
 import { baseUrls } from '../config/config.ts';
+import { type SearchParts, search, show } from '../entries/search.ts';
 import { Fault, toFault } from '../fault.ts';
 import { METRICS_TYPE } from '../stats/metrics.ts';
 import type { Statistics, Stats } from '../stats/stats.ts';
 import { VERSION } from '../version.ts';
 import { requireAdmin } from './access.ts';
+import { keyOf, searchOf, sinceOf } from './admin-query.ts';
 import { discard, errorResponse } from './errors.ts';
 import { explain } from './explain.ts';
 import { publicOrigin } from './links.ts';
@@ -19,9 +21,11 @@ const EXPOSED_HEADERS = ['x-cache-status', 'cache-status', 'x-cache-key', 'age',
 /** The reply of `GET /_admin/stats`. */
 export interface StatsReply extends Stats {
   advisor: Advice;
+  /** Callers need a proxy token. */
+  needsToken: boolean;
 }
 
-interface Parts extends ProxyParts {
+export interface RouteParts extends ProxyParts, SearchParts {
   reads: Reads;
   statistics: Statistics;
   advisor: Advisor;
@@ -29,7 +33,7 @@ interface Parts extends ProxyParts {
   dashboardFile(name: string): Promise<Response | undefined>;
 }
 
-export function routes(parts: Parts): Hono {
+export function routes(parts: RouteParts): Hono {
   const { config, host, lookup, guard, statistics, advisor, dashboardFile } = parts;
   const app = new Hono({ strict: false });
   const admin = requireAdmin(config.adminToken);
@@ -45,18 +49,33 @@ export function routes(parts: Parts): Hono {
   );
   app.get('/healthz', async (context) => {
     if (!lookup.isTrusted({ startedAt: host.now() })) await lookup.checkGeneration();
+    await parts.writes.probe();
     // Always a 200: with its store down the proxy still answers every request.
     return context.json({ ok: true, store: { kind: config.store.kind, ...guard.health } });
   });
-  app.get('/metrics', admin, async (context) =>
+  app.get('/readyz', (context) => {
+    host.probedAt = host.now();
+    return context.json({ ready: !host.isDraining }, host.isDraining ? 503 : 200);
+  });
+  app.get('/metrics', requireAdmin(config.adminToken, config.metricsToken), async (context) =>
     context.body(await statistics.metrics(), 200, { 'content-type': METRICS_TYPE }),
   );
 
   app.get('/_admin/stats', admin, async (context) => {
-    await advisor.sampler.catchUp();
-    const { samples, ...stats } = await statistics.read();
-    return context.json({ ...stats, advisor: await advisor.advise(samples, stats.history) } satisfies StatsReply);
+    await Promise.all([advisor.sampler.catchUp(), parts.writes.probe()]);
+    const { samples, ...stats } = await statistics.read(sinceOf(context.req.query('since'), host.now()));
+    return context.json({
+      ...stats,
+      needsToken: config.members.length > 0,
+      advisor: await advisor.advise(samples, stats.history),
+    } satisfies StatsReply);
   });
+  app.get('/_admin/entries', admin, async (context) =>
+    context.json(await search(parts, ...searchOf(context.req.query()))),
+  );
+  app.get('/_admin/entries/:key', admin, async (context) =>
+    context.json(await show(parts, keyOf(context.req.param('key')))),
+  );
   app.post('/_admin/purge', admin, async (context) => context.json(await purge(parts, context.req.raw)));
   app.post('/_admin/explain', admin, async (context) => context.json(await explain(parts, context.req.raw)));
   app.get('/_admin', async (_context, next) => (await dashboardFile('index.html')) ?? next());

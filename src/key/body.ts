@@ -1,7 +1,8 @@
 import canonicalize from 'canonicalize';
-import { parseJson } from '../json.ts';
+import { isObject, parseJson } from '../json.ts';
+import type { Masked } from './mask.ts';
 import type { Rules } from './rules.ts';
-import { strip } from './strip.ts';
+import { type Stripped, strip } from './strip.ts';
 import { survey } from './survey.ts';
 
 export interface ParsedBody {
@@ -38,13 +39,30 @@ function countMembers(value: unknown): number {
   return members;
 }
 
-/** The stripped body in RFC 8785 form. Undefined if that form could also stand for a different body. */
-export function canonicalBody(body: ParsedBody, rules: Rules, removed?: string[]): string | undefined {
+/** What the key left out of a body. */
+export interface LeftOut {
+  /** Dotted paths. Absent if nobody asks. */
+  removed?: string[];
+  masked?: Masked[];
+}
+
+/** The body without its excluded fields and its masked text. */
+export function keyedValue(body: Omit<ParsedBody, 'ambiguous'>, rules: Rules, leftOut: LeftOut = {}): Stripped {
+  const stripped = strip(body.value, rules, body.rounded, leftOut.removed);
+  const { value, masked = [] } = (isObject(stripped.value) && rules.mask?.(stripped.value, rules.content)) || {};
+  if (masked.length === 0) return stripped;
+  leftOut.masked = masked;
+  return { value, lossy: stripped.lossy };
+}
+
+/** `keyedValue` in RFC 8785 form. Undefined if it could also stand for a different body. */
+export function canonicalBody(body: ParsedBody, rules: Rules, leftOut: LeftOut = {}): string | undefined {
   if (body.ambiguous) return undefined;
-  const { value, lossy } = strip(body.value, rules, body.rounded, removed);
+  const { value, lossy } = keyedValue(body, rules, leftOut);
   if (lossy) return undefined;
   try {
-    return canonicalize(value);
+    // The extra item keeps a masked body apart from one that was sent with the very placeholders.
+    return `${canonicalize(value)}${leftOut.masked ? ',"masked"' : ''}`;
   } catch {
     // A lone surrogate, which RFC 8785 cannot write.
     return undefined;

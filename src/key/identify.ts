@@ -1,17 +1,21 @@
 import type { Api, Inputs, Traits } from '../apis/api.ts';
-import { toBytes } from '../bytes.ts';
+import { type Bytes, toBytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
+import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
-import { isObject, object } from '../json.ts';
+import { count, isObject, object } from '../json.ts';
 import type { BypassReason } from '../reasons.ts';
 import { ALL, target } from '../targets.ts';
-import { canonicalBody, type ParsedBody, parseBody } from './body.ts';
+import { canonicalBody, type LeftOut, type ParsedBody, parseBody } from './body.ts';
+import { isForm, parseForm } from './form.ts';
+import type { Masked } from './mask.ts';
+import { namesOwned } from './ownership.ts';
 import type { Rules } from './rules.ts';
-import { accountOf, scopeOf } from './scope.ts';
+import { accountOf, scopeOf, sharedEnvelope } from './scope.ts';
 import { asWritten, Repeats, topLevelExclusions } from './shortcut.ts';
 import { survey } from './survey.ts';
 
-/** What the cache needs to know of a request. It holds none of the prompt. */
+/** What the cache needs to know of a request. Of the prompt it holds only what is masked. */
 export interface Identity {
   key: string;
   traits: Traits;
@@ -19,8 +23,13 @@ export interface Identity {
   targets: readonly string[];
   /** The fields that the key leaves out and the reply repeats. */
   echoed?: readonly string[];
-  /** A digest of its credential, if it shares or continues an id. */
+  /** A digest of its credential, if it shares or continues an id, or if `isShared`. */
   account?: string;
+  /** The key holds the team or the member in place of the credential. */
+  isShared?: boolean;
+  masked?: Masked[];
+  /** Parsing would lose something of the body, so the key holds its exact bytes. */
+  isVerbatim: boolean;
   /** For a request that is cached per input. */
   inputs?: { keys: string[]; dimensions?: number };
 }
@@ -42,8 +51,13 @@ export class Identifier {
     this.#fingerprint = fingerprint;
   }
 
-  async identify(call: Call, api: Api, rules: Rules, bytes: Uint8Array): Promise<Identity | BypassReason> {
-    const scope = scopeOf(call, rules);
+  async identify(call: Call, api: Api, rules: Rules, bytes: Bytes): Promise<Identity | BypassReason> {
+    const contentType = api.takesForm ? headerOf(call.headers, 'content-type') : undefined;
+    if (isForm(contentType)) {
+      const form = await parseForm(bytes, contentType as string, this.#sha256);
+      return typeof form === 'string' ? form : this.#identity(call, api, rules, bytes, form);
+    }
+    const scope = scopeOf(call, rules) + (call.provider.share === 'member' ? call.member : '');
     // For a long body even the survey is worth skipping.
     const isLong = bytes.length >= LONG_BYTES;
     const verbatim = isLong
@@ -62,27 +76,54 @@ export class Identifier {
       const body = bytes.length === 0 && api.takesAnyBody ? NO_BODY : parseBody(bytes, found);
       if (typeof body === 'string') return body;
       if (!api.takesAnyBody && !isObject(body.value)) return 'not-json';
-      const removed: string[] | undefined = api.echoed && [];
-      const canonical = canonicalBody(body, rules, removed);
-      const form = canonical === undefined ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
-      const key = await this.#sha256(`[${scope},${form}]`);
-      const traits = api.describe(object(body.value), call);
-      const separate = canonical === undefined ? undefined : api.inputs?.(object(body.value));
-      const inputs = separate && (await this.#keyEach(separate, scope, body, rules));
-      const account = traits.sharesId || traits.continues ? await accountOf(call, this.#sha256) : undefined;
-      const echoed =
-        canonical === undefined
-          ? []
-          : api.echoed?.filter((name) => removed?.some((path) => path.split('.')[0] === name));
-      const targets = [...targetsOf(call, key, traits), ...(account ? [target.ids(account)] : [])];
-      identity = { key, traits, targets, inputs, account, echoed: echoed?.length ? echoed : undefined };
+      if (api.accepts?.(object(body.value)) === false) return 'uncached-path';
+      identity = await this.#identity(call, api, rules, bytes, body);
       // A key made of the exact bytes depends on the values that the fingerprint leaves out.
-      if (canonical === undefined && spans.length > 0) return identity;
+      if (identity.isVerbatim && spans.length > 0) return identity;
       // Most short requests that come once never come again.
-      if (isLong || this.#repeats.isSecondSight(key)) this.#repeats.set(fingerprint, identity);
+      if (isLong || this.#repeats.isSecondSight(identity.key)) this.#repeats.set(fingerprint, identity);
     }
     if (verbatim) this.#repeats.set(verbatim, identity);
     return identity;
+  }
+
+  async #identity(call: Call, api: Api, rules: Rules, bytes: Bytes, body: ParsedBody): Promise<Identity> {
+    const fields = object(body.value);
+    const traits = api.describe(fields, call);
+    const { conversation } = api;
+    if (conversation) traits.temperature = count(conversation.temperature(fields)) ?? conversation.defaultTemperature;
+    const shared = sharedEnvelope(call);
+    const isShared = shared !== undefined && !body.ambiguous && !namesOwned(fields, traits, call.path);
+    const scope = scopeOf(isShared ? shared : call, rules);
+
+    const leftOut: LeftOut = { removed: api.echoed && [] };
+    const canonical = canonicalBody(body, rules, leftOut);
+    const isVerbatim = canonical === undefined;
+    const { removed = [], masked } = isVerbatim ? {} : leftOut;
+    const form = isVerbatim ? `"bytes","${await this.#sha256(bytes)}"` : `"json",${canonical}`;
+    const key = await this.#sha256(`[${scope},${form}]`);
+    const separate = isVerbatim ? undefined : api.inputs?.(fields);
+    const inputs = separate && (await this.#keyEach(separate, scope, body, rules));
+
+    const hasIds = traits.sharesId || traits.continues;
+    const account = hasIds || isShared ? await accountOf(call, this.#sha256) : undefined;
+    const targets = targetsOf(call, key, traits);
+    if (hasIds) targets.push(target.ids(account as string));
+    const echoed = api.echoed && [
+      ...api.echoed.filter((name) => removed.some((path) => path.split('.')[0] === name)),
+      ...(api.repeated ?? []).filter((name) => masked?.some(({ field }) => field === name)),
+    ];
+    return {
+      key,
+      traits,
+      targets,
+      inputs,
+      account,
+      isShared,
+      masked,
+      isVerbatim,
+      echoed: echoed?.length ? echoed : undefined,
+    };
   }
 
   async #keyEach({ field, items, dimensions }: Inputs, scope: string, body: ParsedBody, rules: Rules) {

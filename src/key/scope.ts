@@ -48,3 +48,21 @@ export async function accountOf({ provider, headers, query }: Call, sha256: Host
   );
   return digest.slice(0, 32);
 }
+
+/** These say whose key it is, or whom to bill. */
+const ACCOUNT_HEADERS = [...CREDENTIAL_HEADERS, 'openai-organization', 'openai-project', 'x-goog-user-project'];
+
+/** The envelope with the team, or the member, in the place of the credential. Undefined if the provider shares nothing. */
+export function sharedEnvelope(call: Call): Envelope | undefined {
+  const { share } = call.provider;
+  // To any other service, the credential may be the question.
+  if (share === 'credential' || !call.member || call.route) return undefined;
+  const headers = call.headers.filter(([name]) => !ACCOUNT_HEADERS.includes(name));
+  // No header has a name with a space.
+  headers.push(['shared by', share === 'team' ? 'team' : `member ${call.member}`]);
+  const query = call.query
+    .split('&')
+    .filter((pair) => !pair.startsWith('key='))
+    .join('&');
+  return { ...call, headers, query };
+}

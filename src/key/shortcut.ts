@@ -3,6 +3,7 @@ import type { Traits } from '../apis/api.ts';
 import { toBytes } from '../bytes.ts';
 import { MB } from '../limits.ts';
 import { once } from '../once.ts';
+import type { Masked } from './mask.ts';
 import type { Rules } from './rules.ts';
 import { strip } from './strip.ts';
 import type { Survey } from './survey.ts';
@@ -18,7 +19,8 @@ export const topLevelExclusions = once((rules: Rules) => {
   const removed: string[] = [];
   strip(Object.fromEntries(candidates.map((name) => [name, 1])), rules, undefined, removed);
   // Written with a backslash or a quote, the same bytes would be another name.
-  return removed.filter((name) => !/["\\]/.test(name)).map(toBytes);
+  // Rules read the temperature, even where the key does not.
+  return removed.filter((name) => !/["\\]|^temperature$/.test(name)).map(toBytes);
 });
 
 /**
@@ -46,10 +48,14 @@ export function asWritten(scope: string, bytes: Uint8Array, spans: Survey['spans
 const SEEN_SLOTS = 1 << 14;
 
 /** The identities of recent requests, by fingerprint. */
-export class Repeats<Identity extends { traits: Traits; inputs?: { keys: string[] } }> {
+export class Repeats<Identity extends { traits: Traits; inputs?: { keys: string[] }; masked?: Masked[] }> {
   readonly #identities = new LRUCache<string, Identity>({
     maxSize: 4 * MB,
-    sizeCalculation: ({ traits, inputs }) => 640 + 2 * traits.model.length + 100 * (inputs?.keys.length ?? 0),
+    sizeCalculation: ({ traits, inputs, masked = [] }) =>
+      masked.reduce(
+        (size, { value }) => size + 200 + 2 * value.length,
+        640 + 2 * traits.model.length + 100 * (inputs?.keys.length ?? 0),
+      ),
   });
   /** The first digits of recent keys. It costs the garbage collector nothing, unlike a remembered identity. */
   readonly #seen = new Uint32Array(SEEN_SLOTS);

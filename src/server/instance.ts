@@ -1,3 +1,4 @@
+import type { ConfigSource } from '../advisor/fix.ts';
 import { type App, createApp } from '../app.ts';
 import type { Config } from '../config/config.ts';
 import type { Host } from '../host.ts';
@@ -10,21 +11,24 @@ import { openStore } from './open-store.ts';
 import { type LogFormat, notice, requestLog } from './request-log.ts';
 import { inStep } from './turns.ts';
 
-/** Inside the 30 s that Kubernetes allows by default. */
-const DRAIN_MS = 25_000;
+/** Where a balancer watches `/readyz`, new requests are still taken for this long after it fails. */
+const UNREADY_MS = 5000;
+const WATCHED_MS = 60_000;
 /** For the requests that are cut to be logged and counted. */
 const CUT_OFF_MS = 250;
 
 export interface InstanceOptions extends Listening {
   data: string;
   log: LogFormat;
+  drainSeconds: number;
+  source?: Pick<ConfigSource, 'path' | 'isVariable'>;
 }
 
 export interface Instance {
   app: App;
   host: Host;
   port: number;
-  /** Stops listening, then finishes open requests, pending writes and counts. What outlasts `DRAIN_MS` is cut. */
+  /** Stops listening, then finishes open requests, pending writes and counts. What outlasts `drainSeconds` is cut. */
   drain(): Promise<void>;
 }
 
@@ -43,11 +47,11 @@ export async function startInstance(config: Config, options: InstanceOptions): P
   host.gathersWrites = config.store.kind !== 'upstash';
   host.debts = debtsIn(options.data, notice);
   const isLocal = isLoopback(options.host);
-  const alsoReport = requestLog(options.log);
+  const alsoReport = requestLog(options.log, options.log === 'json' ? await loadPrices() : undefined);
   const app = createApp(config, host, {
     store,
     ledger,
-    configFile: 'reprise.toml',
+    source: { file: 'reprise.toml', ...options.source },
     loadPrices,
     isLocal: () => isLocal,
     alsoReport,
@@ -79,7 +83,10 @@ export async function startInstance(config: Config, options: InstanceOptions): P
     port: server.port as number,
     async drain() {
       counters.stopTimer();
-      await Promise.race([server.stop().then(host.idle), Bun.sleep(DRAIN_MS)]);
+      host.isDraining = true;
+      const deadline = Bun.sleep(options.drainSeconds * 1000);
+      if (Date.now() - (host.probedAt ?? 0) < WATCHED_MS) await Promise.race([Bun.sleep(UNREADY_MS), deadline]);
+      await Promise.race([server.stop().then(host.idle), deadline]);
       host.isStopping = true;
       await server.stop(true);
       await Promise.race([host.idle(), Bun.sleep(CUT_OFF_MS)]);

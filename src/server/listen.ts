@@ -29,7 +29,7 @@ export function listen(options: Listening, answer: (request: Request) => Respons
       // The core has its own limit, with a message.
       maxRequestBodySize: Number.MAX_SAFE_INTEGER,
       fetch(request, server) {
-        const isOver = server.pendingRequests > maxRequests && !request.url.endsWith('/healthz');
+        const isOver = server.pendingRequests > maxRequests && !/\/(health|ready)z$/.test(request.url);
         return isOver ? errorResponse(busy, { 'retry-after': '1' }) : answer(request);
       },
       error: (error) => errorResponse(toFault(error, notice)),

@@ -1,5 +1,10 @@
 import { styleText } from 'node:util';
+import type { Cost } from '../apis/api.ts';
+import type { Call } from '../call.ts';
 import type { CacheEvent, Report } from '../events.ts';
+import { headerOf } from '../headers.ts';
+import { once } from '../once.ts';
+import { type Prices, usageOfRepeat } from '../stats/prices.ts';
 
 export type LogFormat = 'tidy' | 'json' | 'none';
 
@@ -20,13 +25,47 @@ function tidyLine(event: RequestEvent): string {
   return `${time}  ${outcome} ${`${ms} ms`.padStart(9)}  ${[...what, ...more].filter(Boolean).join(' ')}`;
 }
 
-function jsonLine(event: RequestEvent): string {
-  const { type, call, status, cache, detail, ending, ms } = event;
+/** From W3C's header, or else the request id that the caller sent. Only what looks like an id is printed. */
+function traceId({ headers }: Call): string | undefined {
+  const parent = /^[\da-f]{2}-([\da-f]{32})-/i.exec(headerOf(headers, 'traceparent') ?? '')?.[1];
+  const other = ['x-trace-id', 'x-b3-traceid', 'x-request-id', 'x-correlation-id'].map((name) =>
+    headerOf(headers, name),
+  );
+  return parent ?? other.find((id) => id && /^(?!sk-)[\w.:=-]{1,128}$/.test(id));
+}
+
+/** What the provider took for a request, and what the cache spared it. */
+interface Spending {
+  billed?: Cost;
+  saved?: Cost;
+}
+
+function costFields({ call, model }: RequestEvent, { billed, saved }: Spending, prices: Prices) {
+  const priceOf = (cost: Cost | undefined, usage = cost?.usage) =>
+    cost ? ((usage && prices.of(call.provider, model, usage, call.startedAt, cost.model)) ?? null) : 0;
+  const { usage } = billed ?? saved ?? {};
+  return {
+    usage: usage ? { inputTokens: usage.input, outputTokens: usage.output, estimated: usage.isEstimate } : null,
+    cost:
+      billed || saved
+        ? { billedUsd: priceOf(billed), savedUsd: priceOf(saved, saved?.usage && usageOfRepeat(call, saved.usage)) }
+        : null,
+  };
+}
+
+function jsonLine(event: RequestEvent, spending: Spending, prices: Prices): string {
+  const { type, call, status, cache, detail, key, ending, ms } = event;
   const { method, provider, api, member } = call;
   const request = { provider: provider.name, api: api?.name ?? 'other', model: shownModel(event), method, member };
   // The status line of a reply that was cut promised what did not come.
   const reply = { status: ending === 'cut' ? null : status, ending, cache, detail, ms };
-  return JSON.stringify({ time: new Date().toISOString(), type, ...request, ...reply });
+  const more = {
+    key,
+    traceId: traceId(call),
+    totalMs: Date.now() - call.startedAt,
+    ...costFields(event, spending, prices),
+  };
+  return JSON.stringify({ time: new Date().toISOString(), type, ...request, ...reply, ...more });
 }
 
 /** Whoever reads the log may go away. That must not end the server. */
@@ -34,11 +73,16 @@ export function outliveLogReaders(): void {
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 }
 
-export function requestLog(format: LogFormat): Report | undefined {
+/** @param prices for the JSON format. */
+export function requestLog(format: LogFormat, prices?: Prices): Report | undefined {
   if (format === 'none') return undefined;
-  const line = format === 'json' ? jsonLine : tidyLine;
+  const write = (line: string) => process.stdout.write(`${line}\n`);
+  if (!prices) return (event) => event.type === 'request' && write(tidyLine(event));
+  const spendingOf = once((_request: Request): Spending => ({}));
   return (event) => {
-    if (event.type === 'request') process.stdout.write(`${line(event)}\n`);
+    if (event.type === 'saved') spendingOf(event.call.request).saved = event.cost;
+    if (event.type === 'provider-call' && event.status === 200) spendingOf(event.call.request).billed = event.cost;
+    if (event.type === 'request') write(jsonLine(event, spendingOf(event.call.request), prices));
   };
 }
 

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { baseUrls, type Config, loadConfig } from '../config/config.ts';
+import { variable } from '../config/environment.ts';
 import { howToOpen, isLoopback } from '../http/access.ts';
 import { VERSION } from '../version.ts';
 import { startCluster } from './cluster.ts';
@@ -16,12 +17,15 @@ export interface ServeOptions extends InstanceOptions {
   workers: number;
 }
 
-export async function serve(options: ServeOptions): Promise<void> {
+export async function serve(given: ServeOptions): Promise<void> {
   outliveLogReaders();
-  const settings = readSettings(options.config, process.env);
+  const isVariable = variable(process.env, 'REPRISE') !== undefined;
+  const usual = existsSync('reprise.toml') ? 'reprise.toml' : undefined;
+  const path = given.config ?? (isVariable ? undefined : usual);
+  const settings = readSettings(path, process.env);
   const config = loadConfig(process.env, settings);
-  if (settings === undefined && existsSync('reprise.toml'))
-    notice('reprise.toml is not in use. Pass --config reprise.toml.');
+  if (isVariable && usual) notice('reprise.toml is not in use, since the variable REPRISE is set.');
+  const options = { ...given, source: { path, isVariable } };
   const hasOwnToken = config.adminToken !== undefined;
   if (config.store.kind === 'sqlite') await prepareSqlite(options.data, config.sqliteMaxBytes, notice);
   config.adminToken ??= ensureAdminToken(options.data);
@@ -36,17 +40,18 @@ export async function serve(options: ServeOptions): Promise<void> {
   const url = urlOf({ host: options.host, port });
   const tokenFile = hasOwnToken ? undefined : adminTokenFile(options.data);
   if (options.log === 'json') notice(JSON.stringify({ type: 'listening', url, store: config.store.kind, tokenFile }));
-  else notice(greeting(config, url, options.data, tokenFile));
+  else notice(greeting(config, url, options.data, tokenFile, path));
   if (config.members.length === 0 && !config.openAccess && !isLoopback(options.host)) notice(howToOpen('reprise.toml'));
 }
 
-function greeting(config: Config, url: string, data: string, tokenFile: string | undefined): string {
+function greeting(config: Config, url: string, data: string, tokenFile?: string, path?: string): string {
   const store = { sqlite: `SQLite in ${data}`, redis: 'Redis', upstash: 'Redis over REST' }[config.store.kind];
   const urls = Object.entries(baseUrls(config, url));
   const width = Math.max(...urls.map(([name]) => name.length));
   return [
     `Reprise ${VERSION} is listening on ${url}, with ${store}. Base URLs:`,
     ...urls.map(([name, base]) => `  ${name.padEnd(width)}  ${base}`),
+    ...(path ? [`Settings: ${path}`] : []),
     `Dashboard: ${url}/_admin/`,
     ...(tokenFile ? [`The admin token is in ${tokenFile}. Use it with: export ADMIN_TOKEN=$(cat ${tokenFile})`] : []),
   ].join('\n');

@@ -54,7 +54,7 @@ export class Counters {
     switch (event.type) {
       case 'request':
         tally.request(event);
-        if (event.status === 200 && event.cache !== 'BYPASS') this.#noteLabels(event.call);
+        if (event.status === 200 && event.key) this.#noteLabels(event.call);
         break;
       case 'saved':
         tally.saved(event);
@@ -66,6 +66,15 @@ export class Counters {
         break;
       case 'unwritten':
         tally.unwritten(event);
+        break;
+      case 'shadow':
+        tally.shadow(event);
+        break;
+      case 'guess':
+        tally.guess(event);
+        break;
+      case 'check':
+        tally.check(event);
         break;
       case 'miss':
         return;

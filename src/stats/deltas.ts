@@ -4,7 +4,19 @@ import { addCounts, type CounterDelta, type Counts } from '../store/ledger.ts';
 import type { Meter } from './meter.ts';
 import { nameDelta } from './names.ts';
 import type { Prices } from './prices.ts';
-import { HOURS, latencyRow, modelRow, OTHER_MODELS, periodAt, RECENT, ringRow, SYSTEM_ROW } from './rows.ts';
+import {
+  DAYS,
+  dailyRow,
+  HOURS,
+  latencyRow,
+  memberRow,
+  modelRow,
+  OTHER_MODELS,
+  periodAt,
+  RECENT,
+  ringRow,
+  SYSTEM_ROW,
+} from './rows.ts';
 import type { ModelTally, Tally } from './tally.ts';
 
 /**
@@ -17,15 +29,30 @@ export const MODEL_ROWS = { listed: 150, accepted: 100, unproven: 0 };
 export function toDeltas(tally: Tally, { providers }: Config, prices: Prices, time: number): CounterDelta[] {
   const deltas: CounterDelta[] = [];
   const history: Counts = {};
-  for (const [name, models] of tally.providers) {
-    const provider = providers.get(name) as Provider;
-    for (const [model, counted] of models) {
-      const counts = modelCounts(counted, (usage) => prices.of(provider, model, usage, time));
-      const quota = prices.lists(provider, model, time) ? 'listed' : counted.accepted ? 'accepted' : 'unproven';
-      const place = { quota, limit: MODEL_ROWS[quota], otherwise: modelRow(name, OTHER_MODELS) };
-      const isCallersText = model !== '' && model !== OTHER_MODELS;
-      deltas.push({ row: modelRow(name, model), counts, place: isCallersText ? place : undefined });
-      addCounts(history, counts);
+  const day = periodAt(DAYS, time);
+  const add = (row: string, counts: Counts, place?: CounterDelta['place']) => {
+    const daily = place && {
+      quota: `daily-${place.quota}`,
+      limit: place.limit * DAYS.slots,
+      otherwise: dailyRow(place.otherwise, day),
+    };
+    deltas.push({ row, counts, place }, { row: dailyRow(row, day), counts, period: day, place: daily });
+  };
+  for (const [member, byProvider] of tally.members) {
+    for (const [name, models] of byProvider) {
+      const provider = providers.get(name) as Provider;
+      for (const [written, counted] of models) {
+        const model = written.toLowerCase();
+        const counts = modelCounts(counted, (usage) =>
+          prices.of(provider, model, usage, time, counted.pricedAs ?? written),
+        );
+        const quota = prices.lists(provider, model, time) ? 'listed' : counted.accepted ? 'accepted' : 'unproven';
+        const place = { quota, limit: MODEL_ROWS[quota], otherwise: modelRow(name, OTHER_MODELS) };
+        const isCallersText = model !== '' && model !== OTHER_MODELS;
+        add(modelRow(name, model), counts, isCallersText ? place : undefined);
+        if (member) add(memberRow(member), counts);
+        addCounts(history, counts);
+      }
     }
   }
   for (const ring of [HOURS, RECENT]) {
@@ -40,26 +67,28 @@ export function toDeltas(tally: Tally, { providers }: Config, prices: Prices, ti
     .filter(({ counts }) => Object.keys(counts).length > 0);
 }
 
+const METERS = ['saved', 'billed', 'shadowed', 'overhead', 'marked', 'unmarked'] as const;
+
 type PriceOf = (usage: Usage) => number | undefined;
 
 function modelCounts(model: ModelTally, priceOf: PriceOf): Counts {
-  const { memory, store, flight, miss, partial, stored, cut } = model;
+  const { memory, store, flight, similar, miss, partial, stored, cut } = model;
   return {
     miss,
     partial,
     stored,
     cut,
-    ...prefixed('hit', { memory, store, flight }),
+    ...prefixed('hit', { memory, store, flight, similar }),
+    ...model.other,
     ...prefixed('error', model.errors),
     ...prefixed('bypass', model.bypassed),
     ...prefixed('unstored', model.notStored),
-    ...prefixed('saved', meterCounts(model.saved, priceOf)),
-    ...prefixed('billed', meterCounts(model.billed, priceOf)),
+    ...Object.assign({}, ...METERS.map((name) => prefixed(name, meterCounts(model[name], priceOf)))),
   };
 }
 
 function meterCounts(meter: Meter, priceOf: PriceOf): Counts {
-  const counts = { answers: meter.answers, ms: meter.ms };
+  const counts = { answers: meter.answers, ms: meter.ms, estimated: meter.estimated };
   for (const { each, times, input, output } of meter.lots()) {
     addCounts(counts, { metered: times, input, output });
     const price = priceOf(each);

@@ -7,6 +7,7 @@ export const FLAT_PRICE_TOKENS = 16_000;
 export class Meter {
   answers = 0;
   ms = 0;
+  estimated = 0;
   #short = 0;
   #input = 0;
   #output = 0;
@@ -21,6 +22,7 @@ export class Meter {
     this.answers++;
     if (ms > 0) this.ms += ms;
     if (!usage) return false;
+    if (usage.isEstimate) this.estimated++;
     if (usage.input > FLAT_PRICE_TOKENS) {
       const times = this.#long.get(usage) ?? 0;
       this.#long.set(usage, times + 1);

@@ -1,7 +1,8 @@
 import type { StoreHealth } from '../store/guard.ts';
 import type { Latency } from './histogram.ts';
 import type { SystemCounts } from './rows.ts';
-import type { ModelTraffic, Totals } from './totals.ts';
+import type { Totals } from './totals.ts';
+import type { MemberTraffic, ModelTraffic, Traffic } from './traffic.ts';
 
 export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -41,7 +42,7 @@ export function toMetrics({ store, storeErrors, complete }: InstanceState, total
     gauge('instance_breaker_open', 'Whether this instance has stopped calling the store.', store.breaker === 'open'),
     gauge('instance_counts_complete', 'Whether this scrape could send and read all counts.', complete),
     counter('instance_store_errors', 'Failed store calls since this instance started.', [[{}, storeErrors]]),
-    ...(totals ? [...byModel(totals.models), ...ofDeployment(totals)] : []),
+    ...(totals ? [...byModel(totals.models), ...byMember(totals.members), ...ofDeployment(totals)] : []),
   ];
   return families.join('');
 }
@@ -68,7 +69,8 @@ function byModel(models: ModelTraffic[]): string[] {
     const what = side === 'saved' ? 'answers from the cache' : 'answers fetched for misses';
     const tokens = by('kind', (row) => ({ input: row[side].inputTokens, output: row[side].outputTokens }));
     const [usd, seconds, unpriced, withoutUsage] = [
-      one((row) => row[side].usd),
+      // A counter never falls, so what similarity spends is a series of its own.
+      one(({ [side]: { usd }, similar }) => (usd !== null && side === 'saved' ? usd + similar.spentUsd : usd)),
       one((row) => row[side].seconds),
       one((row) => row[side].unpriced),
       one((row) => row[side].withoutUsage),
@@ -97,6 +99,57 @@ function byModel(models: ModelTraffic[]): string[] {
       by('status', (row) => row.errorsByStatus),
     ),
     ...amounts,
+    ...OPTIONAL.map(([name, help, figureOf]) =>
+      counter(
+        name,
+        help,
+        one((row) => figureOf(row) || null),
+      ),
+    ),
+  ];
+}
+
+/** A model that does not use the feature has no such series. */
+const OPTIONAL: [name: string, help: string, figureOf: (row: Traffic) => number | null][] = [
+  ['shadow_requests', 'Requests in shadow mode.', ({ shadow }) => shadow.requests],
+  ['shadow_hits', 'Requests in shadow mode that would have been hits.', ({ shadow }) => shadow.hits],
+  ['shadow_dollars', 'Price in US dollars of what shadow mode would have saved.', ({ shadow }) => shadow.usd],
+  ['shadow_same', 'Would-be hits whose fresh answer said the same.', ({ shadow }) => shadow.same],
+  ['shadow_compared', 'Would-be hits whose two answers could be compared.', ({ shadow }) => shadow.compared],
+  ['similar_checks', 'Would-be similar hits that the provider answered too.', ({ similar }) => similar.checks],
+  ['similar_wrong', 'Checks in which the provider said something else.', ({ similar }) => similar.wrong],
+  ['similar_spent_dollars', 'Price in US dollars of embeddings and judgements.', ({ similar }) => similar.spentUsd],
+  [
+    'prompt_cache_requests',
+    "Misses for which the provider's prompt cache was switched on.",
+    (row) => row.promptCache.requests,
+  ],
+];
+
+function byMember(members: MemberTraffic[]): string[] {
+  const one = (figureOf: (row: Traffic) => number | null) =>
+    members.map((row): Series => [{ member: row.member }, figureOf(row)]);
+  return [
+    counter(
+      'member_requests',
+      'Proxied requests, by proxy token.',
+      one((row) => row.requests),
+    ),
+    counter(
+      'member_hits',
+      'Hits, by proxy token.',
+      one((row) => row.hits),
+    ),
+    counter(
+      'member_saved_dollars',
+      'Price in US dollars of answers from the cache, by proxy token.',
+      one(({ saved, similar }) => (saved.usd === null ? null : saved.usd + similar.spentUsd)),
+    ),
+    counter(
+      'member_billed_dollars',
+      'Price in US dollars of answers fetched, by proxy token.',
+      one((row) => row.billed.usd),
+    ),
   ];
 }
 

@@ -31,9 +31,9 @@ export class Outbox {
     const quotas = Map.groupBy(this.#deltas.values(), ({ place }) => place?.quota);
     for (const [quota, models] of quotas) {
       if (!quota || models.length <= MAX_WAITING_MODELS) continue;
-      for (const { row, counts, place } of busiestFirst(models).slice(MAX_WAITING_MODELS)) {
+      for (const { row, counts, place, period } of busiestFirst(models).slice(MAX_WAITING_MODELS)) {
         this.#deltas.delete(row);
-        if (place) this.#merge({ row: place.otherwise, counts });
+        if (place) this.#merge({ row: place.otherwise, counts, period });
       }
     }
   }

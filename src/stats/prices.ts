@@ -15,10 +15,10 @@ export class Prices {
   }
 
   /** US dollars for one answer. Undefined if the price is not known. */
-  of(provider: Provider, model: string, usage: Usage, time: number): number | undefined {
-    const own = provider.prices.get(model.toLowerCase());
+  of(provider: Provider, model: string, usage: Usage, time: number, answeredBy = model): number | undefined {
+    const own = provider.prices.get(model.toLowerCase()) ?? provider.prices.get(answeredBy.toLowerCase());
     if (own) return atOwnPrice(own, usage);
-    const found = this.#lookUp(provider, model, usage, time);
+    const found = this.#lookUp(provider, answeredBy, usage, time);
     // A model that is sold by the second or the character would come out as free.
     return found?.model_price.input_mtok === undefined ? undefined : found.total_price;
   }
@@ -53,7 +53,14 @@ export class Prices {
 /** The length from which a vendor's prompt cache holds a prompt by itself. Of any other, the lower price is assumed. */
 const CACHED_FROM_TOKENS: Record<string, number> = { openai: 1024, azure: 1024, google: 1024, deepseek: 64 };
 
-const allCached = once((usage: Usage): Usage => ({ input: usage.input, output: usage.output, cacheRead: usage.input }));
+const allCached = once(
+  (usage: Usage): Usage => ({
+    input: usage.input,
+    output: usage.output,
+    cacheRead: usage.input,
+    isEstimate: usage.isEstimate,
+  }),
+);
 const markedCached = once(
   ({ input, output, cacheRead = 0, cacheWrite = 0 }: Usage): Usage => ({
     input,

@@ -42,3 +42,12 @@ export const RECENT: Ring = { name: 'recent', stepMs: 10_000, slots: 90 };
 
 export const periodAt = (ring: Ring, time: number) => Math.floor(time / ring.stepMs);
 export const ringRow = (ring: Ring, period: number) => `${ring.name} ${period % ring.slots}`;
+
+const MEMBER = 'member ';
+export const memberRow = (member: string) => MEMBER + member;
+export const memberOfRow = (row: string) => (row.startsWith(MEMBER) ? row.slice(MEMBER.length) : undefined);
+
+/** Each model and member also has a row for each day, in UTC. */
+export const DAYS: Ring = { name: 'day', stepMs: 24 * 3_600_000, slots: 31 };
+export const dailyRow = (row: string, day: number) => `${ringRow(DAYS, day)} ${row}`;
+export const rowOfDaily = (daily: string) => /^day \d+ (.*)/s.exec(daily)?.[1];

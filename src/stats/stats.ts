@@ -5,12 +5,15 @@ import { type Ledger, post, type Rows } from '../store/ledger.ts';
 import { VERSION } from '../version.ts';
 import { type Counters, LEDGER_EXTRA_MS } from './counters.ts';
 import { toMetrics } from './metrics.ts';
-import { HOURS, RECENT } from './rows.ts';
-import { type Amount, type Period, type Totals, toHistory, toTotals } from './totals.ts';
+import { DAYS, HOURS, periodAt, RECENT } from './rows.ts';
+import { type Period, sinceDay, type Totals, toHistory, toTotals } from './totals.ts';
+import type { Amount } from './traffic.ts';
 
 export interface Stats extends Totals {
   version: string;
   time: string;
+  /** Present if the totals, models and members were asked for from a day on. */
+  since?: string;
   /** False while the store is failing. `notice` then says what the figures hold. */
   complete: boolean;
   notice?: string;
@@ -48,20 +51,23 @@ export class Statistics {
   }
 
   /** With the advisor's samples, as they are stored. */
-  async read(): Promise<Stats & { samples?: string[] }> {
+  async read(sinceTime?: number): Promise<Stats & { samples?: string[] }> {
     const { config, host, guard } = this.#parts;
     const flushed = await this.#parts.counters.flush('insist');
     const [read, lines] = await Promise.all([this.#readRows(), this.#read((ledger) => ledger.samples())]);
     const complete = flushed && read !== undefined && lines !== undefined;
     const rows = flushed && this.#lastRead ? this.#lastRead : this.#withUnsent();
     const now = host.now();
+    const day = sinceTime === undefined ? undefined : periodAt(DAYS, sinceTime);
+    const totals = toTotals(day === undefined ? rows : sinceDay(rows, day));
     return {
       version: VERSION,
       time: new Date(now).toISOString(),
       complete,
       notice: complete ? undefined : INCOMPLETE,
       store: { kind: config.store.kind, ...guard.health },
-      ...(this.#lastRead ? toTotals(rows) : withUnknownSums(toTotals(rows))),
+      ...(this.#lastRead ? totals : withUnknownSums(totals)),
+      since: day === undefined ? undefined : new Date(day * DAYS.stepMs).toISOString(),
       history: toHistory(rows, HOURS, now),
       recent: toHistory(rows, RECENT, now),
       samples: lines,

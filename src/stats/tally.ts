@@ -1,8 +1,9 @@
+import type { Cost } from '../apis/api.ts';
 import type { Call } from '../call.ts';
 import type { CacheEvent } from '../events.ts';
 import { CALLER_LEFT } from '../fault.ts';
 import { MAX_LABEL_LENGTH } from '../limits.ts';
-import type { Counts } from '../store/ledger.ts';
+import { addCounts, type Counts } from '../store/ledger.ts';
 import { Histogram } from './histogram.ts';
 import { Meter } from './meter.ts';
 import { usageOfRepeat } from './prices.ts';
@@ -12,6 +13,7 @@ export class ModelTally {
   memory = 0;
   store = 0;
   flight = 0;
+  similar = 0;
   miss = 0;
   partial = 0;
   stored = 0;
@@ -23,11 +25,23 @@ export class ModelTally {
   readonly notStored: Counts = {};
   readonly saved = new Meter();
   readonly billed = new Meter();
+  /** What shadow mode would have saved. */
+  readonly shadowed = new Meter();
+  /** The part of `billed` that Reprise asked for itself. */
+  readonly overhead = new Meter();
+  /** The calls whose prompt cache Reprise switched on: as they were billed, and as they would have been. */
+  readonly marked = new Meter();
+  readonly unmarked = new Meter();
+  /** Rarer counts, by their names in the ledger. */
+  readonly other: Counts = {};
+  /** The model behind a deployment's name. */
+  pricedAs?: string;
 }
 
 /** What one instance has counted in the last few seconds. It runs on the request path, so it only adds numbers. */
 export class Tally {
-  readonly providers = new Map<string, Map<string, ModelTally>>();
+  /** By member, provider and model. A caller with no proxy token is the member ''. */
+  readonly members = new Map<string, Map<string, Map<string, ModelTally>>>();
   readonly latency = { hit: new Histogram(), provider: new Histogram(), store: new Histogram() };
   readonly system: Partial<SystemCounts> = {};
   /** Purge targets that this instance had not met lately. */
@@ -45,12 +59,14 @@ export class Tally {
       case 'HIT':
         if (event.detail === 'memory') model.memory++;
         else if (event.detail === 'store') model.store++;
+        else if (event.detail === 'similar') model.similar++;
         else model.flight++;
         // A joined call waits for the provider, which says nothing of how fast the cache is.
-        if (event.detail !== 'flight') this.latency.hit.observe(event.ms);
+        if (event.detail === 'memory' || event.detail === 'store') this.latency.hit.observe(event.ms);
         break;
       case 'MISS':
         model.miss++;
+        if (event.call.directives.onlyIfCached) countReason(model.other, 'onlyIfCached');
         break;
       case 'PARTIAL':
         model.partial++;
@@ -63,19 +79,55 @@ export class Tally {
   saved(event: Extract<CacheEvent, { type: 'saved' }>): void {
     const model = this.#model(event);
     model.accepted = true;
-    const { usage, ms } = event.cost;
-    if (model.saved.add(usage && usageOfRepeat(event.call, usage), ms)) this.size++;
+    if (!event.call.isOwn) this.#addRepeat(model, model.saved, event.call, event.cost);
+  }
+
+  shadow(event: Extract<CacheEvent, { type: 'shadow' }>): void {
+    const model = this.#model(event);
+    countReason(model.other, 'shadow:requests');
+    if (event.saved) this.#addRepeat(model, model.shadowed, event.call, event.saved);
+    if (event.isSame !== undefined) countReason(model.other, event.isSame ? 'shadow:same' : 'shadow:different');
+  }
+
+  guess(event: Extract<CacheEvent, { type: 'guess' }>): void {
+    addCounts(this.#model(event).other, { [`guess:${event.outcome}`]: 1, 'check:budget': event.maxError });
+  }
+
+  check({ isWrong, weight, ...event }: Extract<CacheEvent, { type: 'check' }>): void {
+    const wrong = Number(isWrong);
+    addCounts(this.#model(event).other, {
+      'check:count': 1,
+      'check:wrong': wrong,
+      'check:weight': weight,
+      'check:squares': weight * weight,
+      'check:wrongWeight': wrong * weight,
+    });
+  }
+
+  #addRepeat(model: ModelTally, meter: Meter, call: Call, { usage, ms, model: pricedAs }: Cost): void {
+    model.pricedAs = pricedAs ?? model.pricedAs;
+    if (meter.add(usage && usageOfRepeat(call, usage), ms)) this.size++;
   }
 
   providerCall(event: Extract<CacheEvent, { type: 'provider-call' }>): void {
     const model = this.#model(event);
-    this.latency.provider.observe(event.cost.ms);
-    if (event.notStored || event.status !== 200) countReason(model.notStored, event.notStored ?? 'error-status');
-    else model.stored++;
+    const { call, cost } = event;
+    // Neither of those is a miss that a caller had.
+    if (!call.isOwn && call.treatment.mode === 'cache') {
+      this.latency.provider.observe(cost.ms);
+      if (event.notStored || event.status !== 200) countReason(model.notStored, event.notStored ?? 'error-status');
+      else model.stored++;
+    }
     // Providers do not charge for an error status. They may for a call that was given up.
     if (event.status !== 200 && event.notStored !== 'cancelled') return;
     model.accepted ||= event.status === 200;
-    if (model.billed.add(event.cost.usage, event.cost.ms)) this.size++;
+    model.pricedAs = cost.model ?? model.pricedAs;
+    if (model.billed.add(cost.usage, cost.ms)) this.size++;
+    if (call.isOwn) model.overhead.add(cost.usage, 0);
+    if (call.isMarked && cost.usage) {
+      model.marked.add(cost.usage, 0);
+      model.unmarked.add({ input: cost.usage.input, output: cost.usage.output }, 0);
+    }
   }
 
   unwritten(event: Extract<CacheEvent, { type: 'unwritten' }>): void {
@@ -87,12 +139,7 @@ export class Tally {
   }
 
   #model({ call, model }: { call: Call; model: string }): ModelTally {
-    const provider = call.provider.name;
-    let models = this.providers.get(provider);
-    if (!models) {
-      models = new Map();
-      this.providers.set(provider, models);
-    }
+    const models = inside(inside(this.members, call.member ?? ''), call.provider.name);
     const name = model.length > MAX_LABEL_LENGTH ? OTHER_MODELS : model;
     let tally = models.get(name);
     if (!tally) {
@@ -102,6 +149,10 @@ export class Tally {
     }
     return tally;
   }
+}
+
+function inside<Value>(maps: Map<string, Map<string, Value>>, name: string): Map<string, Value> {
+  return maps.get(name) ?? (maps.set(name, new Map()).get(name) as Map<string, Value>);
 }
 
 function countReason(reasons: Counts, reason: string): void {

@@ -2,57 +2,23 @@ import { addCounts, type Counts, type Rows } from '../store/ledger.ts';
 import { type Latency, toLatency } from './histogram.ts';
 import {
   latencyRow,
+  memberOfRow,
   modelOfRow,
+  modelRow,
   NO_SYSTEM_COUNTS,
   periodAt,
   type Ring,
   ringRow,
+  rowOfDaily,
   SYSTEM_ROW,
   type SystemCounts,
 } from './rows.ts';
-
-/** What some answers cost. A figure is null if it is known for none of them, and leaves out those that lack it. */
-export interface Amount {
-  answers: number;
-  usd: number | null;
-  inputTokens: number | null;
-  outputTokens: number | null;
-  /** The provider's time. */
-  seconds: number;
-  /** Answers that are not in `usd`, for want of a price or of usage. */
-  unpriced: number;
-  /** Answers that are not in the tokens. */
-  withoutUsage: number;
-}
-
-export interface Traffic {
-  requests: number;
-  hits: number;
-  hitsByTier: { memory: number; store: number; flight: number };
-  misses: number;
-  partial: number;
-  bypasses: number;
-  /** Hits, of the requests that could have been one. */
-  hitRate: number | null;
-  stored: number;
-  /** Replies that ended short of their end, whatever their status line said. */
-  cut: number;
-  /** Replies with a status of 400 or more, whoever gave it. None is a hit. */
-  errors: number;
-  errorsByStatus: Counts;
-  bypassReasons: Counts;
-  notStoredReasons: Counts;
-  saved: Amount;
-  billed: Amount;
-}
-
-export interface ModelTraffic extends Traffic {
-  provider: string;
-  model: string;
-}
+import { type MemberTraffic, type ModelTraffic, type Shadow, type Traffic, toShadow, toTraffic } from './traffic.ts';
 
 export interface Totals {
   totals: Traffic;
+  shadow: Shadow & { models: (Shadow & { provider: string; model: string })[] };
+  members: MemberTraffic[];
   /** Busiest first. */
   models: ModelTraffic[];
   latency: Record<'hit' | 'provider' | 'store', Latency>;
@@ -66,68 +32,44 @@ export interface Period extends Pick<Traffic, 'hits' | 'misses' | 'partial' | 'b
   savedSeconds: number;
 }
 
-export const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
-
-function under(prefix: string, counts: Counts): Counts {
-  const entries = Object.entries(counts).filter(([name]) => name.startsWith(`${prefix}:`));
-  return Object.fromEntries(entries.map(([name, count]) => [name.slice(prefix.length + 1), count]));
-}
-
-function toAmount({ answers = 0, metered = 0, priced = 0, usd = 0, input = 0, output = 0, ms = 0 }: Counts): Amount {
-  const ifKnown = (known: number, figure: number) => (known === 0 && answers > 0 ? null : figure);
-  return {
-    answers,
-    usd: ifKnown(priced, usd),
-    inputTokens: ifKnown(metered, input),
-    outputTokens: ifKnown(metered, output),
-    seconds: ms / 1000,
-    unpriced: answers - priced,
-    withoutUsage: answers - metered,
-  };
-}
-
-function toTraffic(counts: Counts): Traffic {
-  const { miss: misses = 0, partial = 0, stored = 0, cut = 0 } = counts;
-  const { memory = 0, store = 0, flight = 0 } = under('hit', counts);
-  const bypassReasons = under('bypass', counts);
-  const [errorsByStatus, notStoredReasons] = [under('error', counts), under('unstored', counts)];
-  // These were counted as stored when their calls ended.
-  const unwritten = (notStoredReasons.purged ?? 0) + (notStoredReasons['write-failed'] ?? 0);
-  const hits = memory + store + flight;
-  const bypasses = sum(Object.values(bypassReasons));
-  const keyed = hits + misses + partial;
-  return {
-    requests: keyed + bypasses,
-    hits,
-    hitsByTier: { memory, store, flight },
-    misses,
-    partial,
-    bypasses,
-    hitRate: keyed > 0 ? hits / keyed : null,
-    stored: Math.max(0, stored - unwritten),
-    cut,
-    errors: sum(Object.values(errorsByStatus)),
-    errorsByStatus,
-    bypassReasons,
-    notStoredReasons,
-    saved: toAmount(under('saved', counts)),
-    billed: toAmount(under('billed', counts)),
-  };
+/** The rows of models and members as they would be had counting begun on that day. */
+export function sinceDay(rows: Rows, day: number): Rows {
+  const since: Rows = new Map([...rows].filter(([row]) => !modelOfRow(row) && !memberOfRow(row)));
+  for (const [daily, { period = 0, ...counts }] of rows) {
+    const row = rowOfDaily(daily);
+    if (row && period >= day) since.set(row, addCounts(since.get(row) ?? {}, counts));
+  }
+  return since;
 }
 
 export function toTotals(rows: Rows): Totals {
   const all: Counts = {};
-  const models: ModelTraffic[] = [];
+  const byModel: Rows = new Map();
+  const members: MemberTraffic[] = [];
   for (const [row, counts] of rows) {
-    const named = modelOfRow(row);
+    const [member, named] = [memberOfRow(row), modelOfRow(row)];
+    if (member) members.push({ member, ...toTraffic(counts) });
     if (!named) continue;
     addCounts(all, counts);
-    models.push({ provider: named[0], model: named[1], ...toTraffic(counts) });
+    // Rows from 0.1.0 have a model as it was written.
+    const folded = modelRow(named[0], named[1].toLowerCase());
+    byModel.set(folded, addCounts(byModel.get(folded) ?? {}, counts));
   }
+  const models = [...byModel]
+    .map(([row, counts]): ModelTraffic => {
+      const [provider, model] = modelOfRow(row) as [string, string];
+      return { provider, model, ...toTraffic(counts) };
+    })
+    .sort((a, b) => b.requests - a.requests || (a.provider + a.model < b.provider + b.model ? -1 : 1));
+  const shadowed = models.flatMap(({ provider, model, shadow }) =>
+    shadow.requests > 0 ? [{ provider, model, ...shadow }] : [],
+  );
   const latency = (kind: string) => toLatency(rows.get(latencyRow(kind)));
   return {
     totals: toTraffic(all),
-    models: models.sort((a, b) => b.requests - a.requests || (a.provider + a.model < b.provider + b.model ? -1 : 1)),
+    shadow: { ...toShadow(all), models: shadowed },
+    models,
+    members: members.sort((a, b) => b.requests - a.requests || (a.member < b.member ? -1 : 1)),
     latency: { hit: latency('hit'), provider: latency('provider'), store: latency('store') },
     counters: { ...NO_SYSTEM_COUNTS, ...rows.get(SYSTEM_ROW) },
   };

@@ -11,8 +11,16 @@ export interface EntryHeader {
   createdAt: number;
   expiresAt: number;
   cost: Cost;
+  onlyFor?: Restriction;
   /** Present when the body is the vector of one embeddings input. */
   vector?: VectorHeader;
+}
+
+/** Which of the requests with its key an answer is for. See `cache/restriction.ts`. */
+export interface Restriction {
+  /** The masked values that the answer holds, by their places in the request. */
+  quotes: [place: number, value: string][];
+  account?: string;
 }
 
 export interface VectorHeader {

@@ -45,6 +45,10 @@ export class Guard {
     return { state: reason ? 'unwell' : 'ok', breaker, reason };
   }
 
+  get refusesWrites(): boolean {
+    return this.#writes.reason !== undefined;
+  }
+
   /** @param extraMs more time for a call that moves or does a lot. */
   async run<T>(purpose: Purpose, operation: () => Promise<T>, extraMs = 0): Promise<Attempt<T>> {
     const startedAt = this.#host.now();

@@ -31,6 +31,8 @@ export type Slot =
 export interface ReadHints {
   /** Many keys for one request, which must not hold up others. */
   isBulk?: boolean;
+  /** An operator is looking through the entries, which is no use of them. */
+  isBrowsing?: boolean;
   /** Keys that were served from memory, and that the store would otherwise take for unused. */
   used?: readonly string[];
 }
@@ -69,6 +71,8 @@ export interface Store {
   extendLease(key: string, owner: string, ms: number): Promise<void>;
   /** Records the targets at a new generation, deletes the keys among them, and forgets records past `retainMs`. */
   purge(targets: readonly string[], known: Position, retainMs: number): Promise<LogUpdate>;
+  /** About `count` keys, in no order, of what may be entries. The cursor is absent at both ends. */
+  list(cursor: string | undefined, count: number): Promise<{ keys: string[]; cursor?: string }>;
   /** One bounded step of deleting the entries that purges have killed. */
   sweep(cursor: string | undefined, known: Position): Promise<Sweep>;
 }

@@ -25,7 +25,8 @@ export interface ProviderReply {
 export async function forward(host: Network, call: Call, body: Body, signal?: AbortSignal): Promise<ProviderReply> {
   const { provider, path, query } = call;
   const headers = [...call.headers];
-  headers.push(['accept-encoding', headerOf(headers, 'range') ? 'identity' : 'gzip, br']);
+  if (!call.isSigned || !headerOf(headers, 'accept-encoding'))
+    headers.push(['accept-encoding', headerOf(headers, 'range') ? 'identity' : 'gzip, br']);
   const isWhole = !body || body instanceof Uint8Array;
   if (!isWhole && call.length !== undefined) headers.push(['content-length', `${call.length}`]);
   const sent = call.method === 'GET' ? null : isWhole || !('read' in body) ? body : toStream(body);

@@ -69,6 +69,10 @@ export class EmbeddedStore extends DurableObject<Bindings> implements Store, Led
     return this.#store.purge(targets, known, retainMs);
   }
 
+  list(cursor: string | undefined) {
+    return this.#store.list(cursor);
+  }
+
   sweep(cursor: string | undefined, known: Position) {
     return this.#store.sweep(cursor, known);
   }

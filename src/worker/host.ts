@@ -73,5 +73,6 @@ export function workerHost(): Host {
     // Of an isolate's 128 MB. The rest is for the code, and for the copies made while one large body is keyed.
     memoryBytes: 20 * MB,
     bufferBytes: 56 * MB,
+    maxExamples: 12_000,
   };
 }

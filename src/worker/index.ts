@@ -25,7 +25,12 @@ function start(): (request: Request) => Response | Promise<Response> {
     const options = { ...openStore(config, env as Bindings), loadPrices: async () => prices, isLocal };
     const { STORE } = env as Bindings;
     const host = { ...workerHost(), debts: STORE && embeddedDebts(STORE) };
-    return createApp(config, host, { ...options, configFile: 'wrangler.toml' }).fetch;
+    const source = {
+      file: 'wrangler.toml',
+      path: 'wrangler.toml',
+      isVariable: typeof (env as Bindings).REPRISE === 'string',
+    } as const;
+    return createApp(config, host, { ...options, source }).fetch;
   } catch (error) {
     return () => errorResponse(toFault(error, console.log));
   }

@@ -46,6 +46,7 @@ export const embeddedStore = (namespace: Namespace): Store => ({
   remove: (key) => stubOf(namespace).remove(key),
   extendLease: (key, owner, ms) => stubOf(namespace).extendLease(key, owner, ms),
   purge: (targets, known, retainMs) => stubOf(namespace).purge(targets, known, retainMs),
+  list: (cursor, count) => stubOf(namespace).list(cursor, count),
   sweep: (cursor, known) => stubOf(namespace).sweep(cursor, known),
 });
 

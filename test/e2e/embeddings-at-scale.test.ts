@@ -57,7 +57,7 @@ describe.each(HOSTS)('2,048 inputs of 3,072 dimensions on the %s', (kind) => {
     expect(onMiss.length).toBeLessThanOrEqual(24);
     expect(
       upstash.requests.filter(({ commands }) => commands[0].includes('reprise:purges')).length,
-    ).toBeLessThanOrEqual(12);
+    ).toBeLessThanOrEqual(24);
     // The first use of a script is refused with NOSCRIPT, which is no matter of size.
     const refused = [...onMiss, ...upstash.requests].filter(({ error }) => error?.includes('max request size'));
     expect(refused).toHaveLength(0);

@@ -11,7 +11,7 @@ import { zlib } from '../../src/zlib.ts';
 import { memorySql } from './node-sqlite.ts';
 
 export const ADMIN_TOKEN = 'admin';
-export const STORE_METHODS = ['read', 'write', 'remove', 'extendLease', 'purge', 'sweep'];
+export const STORE_METHODS = ['read', 'write', 'remove', 'extendLease', 'purge', 'list', 'sweep'];
 
 export const sha256 = (data) => hash('sha256', data, 'hex');
 
@@ -52,7 +52,7 @@ export function createInstance({ clock, upstream, store, config = testConfig(), 
     {
       store,
       ledger,
-      configFile,
+      source: { file: configFile, path: configFile },
       loadPrices: async () => prices,
       isLocal: () => true,
       alsoReport: (event) => events.push(event),

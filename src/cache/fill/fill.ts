@@ -1,4 +1,4 @@
-import type { Cost } from '../../apis/api.ts';
+import type { Cost, Reading } from '../../apis/api.ts';
 import type { Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
 import type { Config } from '../../config/config.ts';
@@ -6,7 +6,7 @@ import type { Report } from '../../events.ts';
 import { Fault } from '../../fault.ts';
 import type { Host } from '../../host.ts';
 import type { NotStoredReason } from '../../reasons.ts';
-import type { EntryHeader } from '../../store/entry.ts';
+import type { EntryHeader, Restriction } from '../../store/entry.ts';
 import type { Body } from '../../streams.ts';
 import { target } from '../../targets.ts';
 import { forward, type ProviderReply, unreachable } from '../../upstream/forward.ts';
@@ -16,6 +16,7 @@ import type { Spool } from '../flight/spool.ts';
 import type { CheckedEntry } from '../lookup/lookup.ts';
 import type { Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
+import type { PromptCache } from './prompt-cache.ts';
 
 const NOT_FOUND_TTL_MS = 10_000;
 /** Each TTL is cut by up to this share, so that a batch does not expire at once. */
@@ -26,13 +27,20 @@ export class Caller {
   isAnswered = false;
   /** Resolves when its reply has been sent, or never will be. */
   readonly done: Promise<unknown>;
-  readonly outcome: Promise<Outcome>;
+  readonly outcome: Promise<Outcome | Restriction>;
   readonly #done = Promise.withResolvers<unknown>();
-  readonly #outcome = Promise.withResolvers<Outcome>();
+  readonly #outcome = Promise.withResolvers<Outcome | Restriction>();
 
   constructor() {
     this.done = this.#done.promise;
     this.outcome = this.#outcome.promise;
+  }
+
+  /** The key's entry is for others, so the caller goes on to a narrower key. */
+  turnAway(restriction: Restriction): void {
+    this.isAnswered = true;
+    this.#outcome.resolve(restriction);
+    this.#done.resolve(undefined);
   }
 
   /** Only the first answer counts. The body of a later one is dropped. */
@@ -70,14 +78,14 @@ interface Parts {
   host: Host;
   config: Pick<Config, 'maxTtlMs'>;
   report: Report;
+  promptCache: PromptCache;
 }
 
 /** A miss's dealings with the provider. */
 export class Fill {
   readonly parts: Parts;
   readonly miss: Miss;
-  /** The id under which the provider keeps the answer. */
-  answerId?: string;
+  reading?: Reading;
   /** Of whatever comes of the call. */
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
@@ -136,7 +144,8 @@ export class Fill {
     const { call } = this.miss;
     // The runtime may still be moving the rest to the caller.
     if (!this.isCancelled) this.#abort = undefined;
-    const cost = { usage, ms: host.now() - this.#sentAt };
+    const cost: Cost = { usage, ms: host.now() - this.#sentAt };
+    if (call.provider.vendor === 'azure') cost.model = reading?.model || undefined;
     report({
       type: 'provider-call',
       call,
@@ -146,7 +155,7 @@ export class Fill {
       cost,
       notStored,
     });
-    this.answerId = reading?.id;
+    this.reading = reading;
     if (reading?.model) this.#addTarget(target.model(reading.model));
     return cost;
   }
@@ -163,9 +172,9 @@ export class Fill {
   }
 
   entry(header: Omit<EntryHeader, 'createdAt' | 'expiresAt'>, body: Bytes): CheckedEntry {
-    const { directives, provider, key } = this.miss.call;
+    const { directives, treatment, key } = this.miss.call;
     const createdAt = this.parts.host.now();
-    const ttlMs = Math.min(directives.ttlMs ?? provider.ttlMs, this.parts.config.maxTtlMs);
+    const ttlMs = Math.min(directives.ttlMs ?? treatment.ttlMs, this.parts.config.maxTtlMs);
     const lifeMs = header.status === 404 ? Math.min(NOT_FOUND_TTL_MS, ttlMs) : ttlMs * (1 - JITTER * Math.random());
     let { validity } = this;
     if (header.key !== key) validity = { ...validity, checked: [...validity.checked, target.copies(header.key)] };

@@ -1,4 +1,3 @@
-import type { Call } from '../../call.ts';
 import type { Config } from '../../config/config.ts';
 import type { Report } from '../../events.ts';
 import { toFault } from '../../fault.ts';
@@ -10,13 +9,17 @@ import type { Buffers } from '../buffers.ts';
 import type { Flights, Round } from '../flight/flight.ts';
 import { Lease } from '../flight/lease.ts';
 import type { CheckedEntry, Found, Lookup } from '../lookup/lookup.ts';
-import { cacheMiss, callerLeft, type Outcome } from '../outcome.ts';
+import { cacheMiss, callerLeft } from '../outcome.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
 import type { SharedIds } from '../purge/shared-ids.ts';
 import { bypass } from '../relay.ts';
 import { Caller, Fill, type Miss } from './fill.ts';
+import type { Guesser } from './guess.ts';
+import { keep, replacedKeys, store } from './keep.ts';
 import { hitFrom, type Plan } from './plan.ts';
+import type { PromptCache } from './prompt-cache.ts';
+import { watch } from './shadow.ts';
 import { tending } from './tending.ts';
 import type { Writes } from './writes.ts';
 
@@ -36,11 +39,13 @@ export interface LeadParts {
   flights: Flights;
   buffers: Buffers;
   sharedIds: SharedIds;
+  promptCache: PromptCache;
+  similar: Guesser;
   newOwner(): string;
 }
 
 /** Answers from the store, or else from the provider. The work goes on after the answer has begun. */
-export function lead(parts: LeadParts, plan: Plan, round: Round, storeFailed: boolean): Promise<Outcome> {
+export function lead(parts: LeadParts, plan: Plan, round: Round, storeFailed: boolean): Caller['outcome'] {
   const caller = new Caller();
   parts.host.waitUntil(own(parts, plan, round, storeFailed, caller));
   return caller.outcome;
@@ -57,27 +62,8 @@ async function own(parts: LeadParts, plan: Plan, round: Round, storeFailed: bool
     const miss = { call, caller, flight, claim, round };
     caller.done.then(flight.attend(call.request.signal));
     try {
-      const found = await lookUp(parts, plan, miss, lease, storeFailed);
-      if (typeof found === 'string') {
-        flight.advance({ is: 'unanswered', isWorthRetrying: false });
-        lease.release();
-        caller.answer(await bypass(parts.host, call, { reason: found, body: call.body, model: call.traits.model }));
-        return;
-      }
-      const entries = plan.select((key) => found.get(key)?.entry);
-      if (entries) {
-        const tier = flight.hasQueued ? 'flight' : 'store';
-        flight.advance({ is: 'answered', entries, tier });
-        caller.answer(hitFrom(parts.report, plan, entries, tier));
-      } else {
-        const fill = await prepare(parts, plan, miss, found);
-        flight.tend = tending(parts, plan, fill, lease, found);
-        const fresh = await plan.fetch(fill, found);
-        flight.tend = undefined;
-        // The flight stays joinable until the store has the entries, so that no request falls in between.
-        const isStored = await keep(parts, plan, fill, found, fresh);
-        if (isStored && fresh[0]?.header.key === call.key) lease.replaced();
-      }
+      if (call.treatment.mode === 'shadow') await shadow(parts, plan, miss, lease);
+      else await answer(parts, plan, miss, lease, storeFailed);
     } catch (error) {
       const fault = toFault(error, parts.host.log);
       flight.advance({ is: 'unanswered', isWorthRetrying: true, shared: fault.status === 502 ? fault : undefined });
@@ -87,6 +73,55 @@ async function own(parts: LeadParts, plan: Plan, round: Round, storeFailed: bool
   // What slow callers have yet to read is still held.
   await caller.done;
   if (flight.audience > 0) await flight.untilUnattended(LINGER_MS);
+}
+
+async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, storeFailed: boolean): Promise<void> {
+  const { call, caller, flight } = miss;
+  /** Each follower must then see to itself. */
+  const standDown = () => {
+    flight.advance({ is: 'unanswered', isWorthRetrying: false });
+    lease.release();
+  };
+  const found = await lookUp(parts, plan, miss, lease, storeFailed);
+  if (typeof found === 'string') {
+    standDown();
+    return caller.answer(await bypass(parts.host, call, { reason: found, body: call.body, model: call.traits.model }));
+  }
+  const entries = plan.select((key) => found.get(key)?.entry);
+  if (entries) {
+    const tier = flight.hasQueued ? 'flight' : 'store';
+    flight.advance({ is: 'answered', entries, tier });
+    return caller.answer(hitFrom(parts.report, plan, entries, tier));
+  }
+  const { forOthers, position } = found.get(call.key) ?? {};
+  if (forOthers) {
+    standDown();
+    return caller.turnAway(forOthers);
+  }
+  const guess = call.treatment.similar && position && (await parts.similar.guess(call, call.body.bytes));
+  if (guess?.entry) {
+    standDown();
+    return caller.answer(hitFrom(parts.report, plan, [guess.entry], 'similar'));
+  }
+
+  const fill = await prepare(parts, plan, miss, found);
+  flight.tend = tending(parts, plan, fill, lease, found);
+  const fresh = await plan.fetch(fill, found);
+  flight.tend = undefined;
+  // The flight stays joinable until the store has the entries, so that no request falls in between.
+  const isStored = await keep(parts, plan, fill, found, fresh);
+  if (isStored && fresh[0]?.header.key === call.key) lease.replaced();
+  if (isStored && guess) parts.host.waitUntil(guess.learn(fresh[0] as CheckedEntry, fill.reading));
+}
+
+async function shadow(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease): Promise<void> {
+  const { call, flight } = miss;
+  // The place is put right once the log has been read.
+  const fill = await prepare(parts, plan, miss, new Map([[call.key, { position: parts.mirror.position }]]));
+  flight.tend = tending(parts, plan, fill, lease, new Map());
+  const { found, fresh, learn } = await watch(parts, plan, fill);
+  flight.tend = undefined;
+  if (fresh.length > 0 && (await store(parts, fill, found, fresh))) parts.host.waitUntil(Promise.resolve(learn?.()));
 }
 
 /**
@@ -129,7 +164,7 @@ async function prepare(parts: LeadParts, { keys }: Plan, miss: Miss, found: Map<
   if (call.directives.onlyIfCached) throw cacheMiss();
   let { position, foreign } = found.get(call.key) ?? {};
   // A call that replaces an entry takes a generation of its own. The store keeps the later of two, whichever ends last.
-  const replaced = position ? replacedKeys(call, [call.key, ...keys], found) : [];
+  const replaced = position && call.treatment.mode === 'cache' ? replacedKeys(call, [call.key, ...keys], found) : [];
   if (replaced.length > 0) {
     const attempt = await purges.record(replaced.map(target.copies));
     if (attempt.ok) position = attempt.value;
@@ -145,37 +180,4 @@ async function prepare(parts: LeadParts, { keys }: Plan, miss: Miss, found: Map<
   flight.advance({ is: 'calling', validity });
   report({ type: 'miss', call, bytes: call.body.bytes });
   return new Fill(parts, miss, validity, position && !foreign ? undefined : 'store-unavailable');
-}
-
-const replacedKeys = ({ directives }: Call, keys: readonly string[], found: Map<string, Found>) =>
-  keys.filter((key) => directives.refresh || found.get(key)?.outdated);
-
-/** Gives new entries to the followers and to memory at once, and then to the store. */
-async function keep(parts: LeadParts, plan: Plan, fill: Fill, found: Map<string, Found>, fresh: CheckedEntry[]) {
-  const { lookup, mirror, flights, writes, sharedIds, report } = parts;
-  const { miss, validity, obstacle } = fill;
-  const byKey = new Map(fresh.map((entry) => [entry.header.key, entry]));
-  const entries = plan.select((key) => byKey.get(key) ?? found.get(key)?.entry);
-  if (!entries) return false;
-  miss.flight.advance({ is: 'answered', entries, tier: 'flight' });
-  if (!validity.stamp || mirror.admits(validity, [])) flights.offer(miss.call.key, entries);
-
-  const { stamp } = validity;
-  if (!stamp || obstacle) return false;
-  const storable = fresh.filter(({ header }) => !found.get(header.key)?.foreign);
-  for (const entry of storable) lookup.remember(entry, true);
-  const replaced = replacedKeys(miss.call, [...byKey.keys()], found);
-  const { call } = miss;
-  const noting =
-    call.traits.sharesId &&
-    fill.answerId &&
-    sharedIds.noteServed(call.account as string, fill.answerId, stamp, entries[0]?.header.expiresAt ?? 0);
-  const reason = await writes.keep(
-    storable.map(({ header, body }) => ({ stamp, header, body })),
-    replaced,
-  );
-  if (reason && entries[0]?.header.status === 200)
-    report({ type: 'unwritten', call, model: call.traits.model, reason });
-  await noting;
-  return !reason;
 }

@@ -57,6 +57,7 @@ export function tending(
     if (flight.someoneLeft) lease.release();
     lease.renewIfDue();
 
+    if (call.treatment.mode === 'shadow') return;
     // A call from before a purge or a refresh is no rival of a later one, and its caller gets what it asked for.
     const isOvertaken = fill.validity.stamp && !mirror.admits(fill.validity, []);
     if (state.is === 'answered' && !caller.isAnswered && !isOvertaken) void takeOffer(state.entries);

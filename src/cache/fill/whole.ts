@@ -9,6 +9,7 @@ import { replayedHeaders } from '../../upstream/reply-headers.ts';
 import type { CheckedEntry, Found } from '../lookup/lookup.ts';
 import { miss } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
+import { restrictionOf } from '../restriction.ts';
 import type { Fill } from './fill.ts';
 import { receiveLive } from './live.ts';
 import type { Plan } from './plan.ts';
@@ -51,7 +52,9 @@ export class WholePlan implements Plan {
   }
 
   async fetch(fill: Fill, _found: Map<string, Found>) {
-    return receiveWhole(fill, await fill.send(this.call.body.take()));
+    const { call } = this;
+    if (call.provider.promptCache && call.treatment.mode === 'cache') fill.parts.promptCache.mark(call);
+    return receiveWhole(fill, await fill.send(call.body.take()));
   }
 }
 
@@ -70,7 +73,8 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
   if (!isShareable && headObjection(call, reply)) fill.releaseFollowers();
   const kept = replayedHeaders(headers, status < 400 || status === 404 ? call.api.replays : steersRetries);
 
-  const isEvents = call.traits.stream && status === 200 && !mediaType(headers.get('content-type')).endsWith('json');
+  const isEvents =
+    call.traits.stream && status === 200 && mediaType(headers.get('content-type')) !== 'application/json';
   const source = hasNoBody(reply) || (!isEvents && length <= SHORT_BYTES) ? null : reply.body;
   const {
     verdict,
@@ -81,7 +85,10 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
     : receiveShort(fill, reply));
   const { notStored } = verdict;
   const body = received && call.echo ? withEcho(received, blank(Object.keys(call.echo))) : received;
-  if (body && !notStored) return [fill.entry({ key: call.key, status, headers: kept, cost }, body)];
+  if (body && !notStored) {
+    const onlyFor = restrictionOf(call, status, body, verdict.reading);
+    return [fill.entry({ key: call.key, status, headers: kept, cost, onlyFor }, body)];
+  }
 
   const isCut = notStored === 'unfinished' || notStored === 'broken-off';
   const whole = isShareable && body && !OWN_EFFECTS.includes(notStored) ? { status, headers: kept, body } : undefined;

@@ -17,6 +17,7 @@ const BYTES_PER_MS = 1024;
 /** Many long answers can end at once. Their copies for the store are made in turn, and leave room for lookups. */
 const MAX_UNDER_WAY_BYTES = 2 * MB;
 const MAX_WAIT_MS = 5000;
+const PROBE_BYTES = 64 * 1024;
 
 interface Parts {
   host: Host;
@@ -54,6 +55,14 @@ export class Writes {
     if (stored < entries.length) report({ type: 'write-skipped', entries: entries.length - stored });
     if (stored > 0 && replaced.length > 0) await purges.record(replaced.map(target.copies));
     return stored === entries.length ? undefined : 'write-failed';
+  }
+
+  /** Tries a store that has refused writes, which would otherwise be called unwell until the next miss. */
+  async probe(): Promise<void> {
+    const { host, store, guard } = this.#parts;
+    if (!guard.refusesWrites) return;
+    const write = { key: await host.sha256('probe'), value: new Uint8Array(PROBE_BYTES), ttlMs: 1 };
+    await guard.run('write', () => store.write([write]));
   }
 
   async #gather(entries: readonly Entry[]): Promise<number> {

@@ -49,7 +49,7 @@ export class Flight implements Disposable {
   lastBeatAt: number;
 
   readonly #host: Host;
-  readonly #leader: KeyedCall;
+  readonly leader: KeyedCall;
   readonly #nudges: Waiters;
   readonly #unlist: () => void;
   #state: FlightState = { is: 'looking' };
@@ -62,7 +62,7 @@ export class Flight implements Disposable {
 
   constructor(host: Host, leader: KeyedCall, isJoinable: boolean, unlist: () => void) {
     this.#host = host;
-    this.#leader = leader;
+    this.leader = leader;
     this.#unlist = unlist;
     this.#isJoinable = isJoinable;
     this.heartbeat = new Heartbeat(host);
@@ -105,7 +105,8 @@ export class Flight implements Disposable {
 
   /** Another call for the same key has answered first. */
   offer(entries: readonly CheckedEntry[]): void {
-    if (!('validity' in this.#state) || this.#leader.directives.refresh) return;
+    if (!('validity' in this.#state) || this.leader.directives.refresh || this.leader.treatment.mode === 'shadow')
+      return;
     this.advance({ is: 'answered', entries, tier: 'flight' });
     this.close();
     this.#nudges.wake();
@@ -138,7 +139,7 @@ export class Flight implements Disposable {
     const isLate = now - this.#lastJoinedAt > windowMs || now - this.#openedAt > WINDOWS_IN_CROWD * windowMs;
     if (!isLate) this.#lastJoinedAt = now;
     const retries = retryCount(call);
-    if (this.#someoneLeft || retries > retryCount(this.#leader)) return true;
+    if (this.#someoneLeft || retries > retryCount(this.leader)) return true;
     return isLate && (retries > 0 || this.#host.missesDisconnects === true);
   }
 
@@ -176,6 +177,12 @@ export class Flights {
 
   joinable(key: string): Flight | undefined {
     return this.#byKey.get(key)?.findLast((flight) => flight.isJoinable);
+  }
+
+  /** The first flight for the same key, if that is another and has not failed. */
+  before(flight: Flight): Flight | undefined {
+    const first = this.#byKey.get(flight.leader.key)?.find(({ state }) => state.is !== 'unanswered');
+    return first === flight ? undefined : first;
   }
 
   open(leader: KeyedCall, isJoinable: boolean): Flight {

@@ -9,6 +9,7 @@ import { hitFrom, type Plan } from '../fill/plan.ts';
 import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
 import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
+import { areTwins } from '../restriction.ts';
 import { sleep } from '../waiting.ts';
 import type { Flight, FlightState, Round } from './flight.ts';
 
@@ -40,6 +41,8 @@ export async function mayTake(lookup: Lookup, call: KeyedCall, entries: readonly
 /** Waits for a flight's answer. If it has none for this request, gives the request's next round. */
 export async function follow(parts: Parts, plan: Plan, flight: Flight, round: Round): Promise<Outcome | Round> {
   const { call } = plan;
+  // Nobody knows yet whom that answer will be for, and a stream cannot wait to find out.
+  if (call.traits.stream && !areTwins(call, flight.leader)) return 'alone';
   if (!call.body.claim.resize(call.body.bytes.length, 'follower')) return 'alone';
   const leave = flight.attend(call.request.signal);
   const result = await join(parts, plan, flight, round);
@@ -53,7 +56,7 @@ export async function follow(parts: Parts, plan: Plan, flight: Flight, round: Ro
   }
   leave();
   if (result instanceof Fault) throw result;
-  if (typeof result === 'string') flight.close();
+  if (typeof result === 'string' && areTwins(call, flight.leader)) flight.close();
   return result;
 }
 
@@ -95,7 +98,7 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   const { shared, isWorthRetrying } = state;
   const isLastTry = round === 'second' || flight.hasQueued;
   // To ask again at once would only add to a rate limit.
-  if (shared && (isLastTry || shared.status === 429))
+  if (shared && areTwins(call, flight.leader) && (isLastTry || shared.status === 429))
     return shared instanceof Fault ? shared : miss(call, shared, 'flight');
   return isWorthRetrying && !isLastTry ? 'second' : 'alone';
 }

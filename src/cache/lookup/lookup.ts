@@ -1,14 +1,14 @@
 import type { Bytes } from '../../bytes.ts';
-import type { Call } from '../../call.ts';
 import type { Report } from '../../events.ts';
 import type { Host } from '../../host.ts';
-import { decodeEntry, type EntryHeader } from '../../store/entry.ts';
+import { decodeEntry, type EntryHeader, type Restriction } from '../../store/entry.ts';
 import type { Guard } from '../../store/guard.ts';
 import type { Position, Slot, Store } from '../../store/store.ts';
 import { target } from '../../targets.ts';
 import type { KeyedCall } from '../policy.ts';
 import { type Mirror, TRUST_MS, type Validity } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
+import { isFor } from '../restriction.ts';
 import { Memory } from './memory.ts';
 import type { Read, Reads } from './reads.ts';
 
@@ -39,6 +39,8 @@ export interface Found {
   outdated?: boolean;
   /** An entry of a newer format is there, and must be left alone. */
   foreign?: boolean;
+  /** A live entry is there, for other requests with this key. */
+  forOthers?: Restriction;
 }
 
 interface Parts {
@@ -51,9 +53,10 @@ interface Parts {
   report: Report;
 }
 
-/** Whether an entry is young enough for a call. Purges are a separate question. */
-export function suits({ createdAt, expiresAt }: EntryHeader, { directives, startedAt }: Call): boolean {
-  if (directives.refresh || startedAt >= expiresAt) return false;
+/** Whether an entry is meant for a call, and young enough. Purges are a separate question. */
+export function suits({ createdAt, expiresAt, onlyFor }: EntryHeader, call: KeyedCall): boolean {
+  const { directives, startedAt } = call;
+  if (!isFor(call, onlyFor) || directives.refresh || startedAt >= expiresAt) return false;
   return directives.maxAgeMs === undefined || startedAt - createdAt <= directives.maxAgeMs;
 }
 
@@ -68,7 +71,7 @@ export class Lookup {
   }
 
   /** A candidate from memory. It may be served only if `isValid`. */
-  recall(key: string, call: Call): CheckedEntry | undefined {
+  recall(key: string, call: KeyedCall): CheckedEntry | undefined {
     const entry = this.#memory.get(key);
     if (entry && call.startedAt >= entry.header.expiresAt) this.#memory.delete(key);
     if (!entry || !suits(entry.header, call)) return undefined;
@@ -145,6 +148,7 @@ export class Lookup {
     }
     const { stamp, header, body } = decoded;
     if (call.startedAt >= header.expiresAt) return { position };
+    if (!isFor(call, header.onlyFor)) return { position, forOthers: header.onlyFor };
     if (!suits(header, call) || purges.owesAny(stamp.targets)) return { position, outdated: true };
     const checked = [...new Set([...stamp.targets, ...call.targets]), target.copies(key)];
     const entry = { header, body, validity: { stamp, since: position.generation, checked } };

@@ -1,5 +1,5 @@
 import { blank, ECHOED_FIELDS, echoing, withEcho } from '../../apis/echo.ts';
-import { plainPath } from '../../apis/recognise.ts';
+import { plainPath } from '../../apis/path.ts';
 import { responses } from '../../apis/responses.ts';
 import { toText } from '../../bytes.ts';
 import type { Call } from '../../call.ts';

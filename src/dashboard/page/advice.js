@@ -1,4 +1,4 @@
-import { element, fill } from './dom.js';
+import { element, fill, snippet } from './dom.js';
 import { forecast, noAdvice } from './wording.js';
 
 /** @param {import('../../advisor/advise.ts').Advice} advice */
@@ -11,38 +11,24 @@ export function showAdvice({ sampled, findings }) {
 
 /** @param {import('../../advisor/advise.ts').Finding} finding @param {number} index */
 function toCard(finding, index) {
-  const words = finding.message.split('`').map((part, at) => (at % 2 === 1 ? element('code', '', part) : part));
   return element(
     'article',
     'finding',
     element(
       'h3',
       '',
-      finding.fix ? 'Exclude what keeps changing' : 'Steady the prompt',
+      finding.kind === 'exclude' ? 'Exclude what keeps changing' : 'Mask what keeps changing',
       element('small', '', finding.provider),
     ),
-    element('p', '', ...words),
+    element('p', '', ...withCode(finding.message)),
     element('p', 'quiet', forecast(finding)),
-    finding.fix && toSnippet(finding.fix, index),
+    snippet(
+      `copy-${index}`,
+      withCode(`If the answer does not depend on it, ${finding.fix.steps}`),
+      finding.fix.lines.join('\n'),
+    ),
   );
 }
 
-/** @param {import('../../advisor/fix.ts').Fix} fix @param {number} index */
-function toSnippet({ file, table, lines }, index) {
-  const text = element('pre', '', lines.join('\n'));
-  const copy = element('button', '', 'Copy');
-  copy.id = `copy-${index}`;
-  copy.addEventListener('click', async () => {
-    getSelection()?.selectAllChildren(text);
-    // Only pages on HTTPS or localhost have a clipboard. Elsewhere the lines stay selected.
-    await navigator.clipboard?.writeText(lines.join('\n'));
-    copy.textContent = navigator.clipboard ? 'Copied' : 'Selected';
-  });
-  const where = element(
-    'span',
-    '',
-    `If the answer does not depend on it, set this in ${file}, under `,
-    element('code', '', table),
-  );
-  return element('figure', 'snippet', element('figcaption', '', where, copy), text);
-}
+/** @param {string} text */
+const withCode = (text) => text.split('`').map((part, at) => (at % 2 === 1 ? element('code', '', part) : part));

@@ -54,6 +54,7 @@ function draw() {
   const requests = slots.reduce((sum, slot) => sum + slot.requests, 0);
   const summary = `${percent(hits / requests)} of ${counted(requests, 'cacheable request')} in this range were hits.`;
   fill('chart-summary', requests > 0 ? summary : 'No cacheable requests in this range.');
+  const place = plot?.legend.idx;
   plot?.destroy();
   plot = new UPlot(
     options(range),
@@ -64,6 +65,19 @@ function draw() {
     ],
     holder,
   );
+  if (document.activeElement === holder) queueMicrotask(() => pointAt(place ?? slots.length - 1));
+}
+
+/** Shows one period's values, as the pointer would. @param {number} wanted */
+function pointAt(wanted) {
+  if (!plot) return;
+  const [times = [], requests = [], rates = []] = plot.data;
+  const place = Math.max(0, Math.min(times.length - 1, wanted));
+  const time = times[place] ?? 0;
+  plot.setCursor({ left: plot.valToPos(time, 'x'), top: 1 });
+  holder.ariaValueMax = String(times.length - 1);
+  holder.ariaValueNow = String(place);
+  holder.ariaValueText = `${new Date(time * 1000).toLocaleString()}: ${counted(requests[place] ?? 0, 'request')}, hit rate ${percent(rates[place] ?? null)}`;
 }
 
 /** @param {{ step: number, most: number, per: string }} range @returns {import('uplot').Options} */
@@ -79,13 +93,14 @@ function options({ step, most, per }) {
   const spansDays = step * most > 24 * HOUR;
   return {
     width: holder.clientWidth,
-    height: holder.clientWidth < 500 ? 190 : 230,
-    padding: [10, 28, 0, 0],
+    height: holder.clientWidth < 500 ? 220 : 270,
+    padding: [10, 0, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: {
       x: { range: (_plot, first, last) => [first - step / 2, last + step / 2] },
-      rate: { range: [0, 1] },
-      requests: { range: (_plot, _least, busiest) => [0, Math.max(4, busiest * 1.6)] },
+      rate: { range: [-0.35, 1] },
+      // The bars stand in a strip of their own, under the rate's axis, so that they cannot be read against it.
+      requests: { range: (_plot, _least, busiest) => [0, Math.max(1, busiest) * 5.5] },
     },
     series: [
       { label: 'Time', value: (_plot, time) => (time === null ? '–' : written(time, { ...date, ...clock })) },
@@ -124,10 +139,26 @@ function options({ step, most, per }) {
         splits: () => [0, 0.25, 0.5, 0.75, 1],
         values: (_plot, shares) => shares.map(percent),
       },
+      {
+        ...axis,
+        scale: 'requests',
+        side: 1,
+        size: 46,
+        grid: { show: false },
+        splits: (_plot, _axis, _least, top) => [0, Math.round(top / 5.5)],
+        values: (_plot, counts) => counts.map(compact),
+      },
     ],
   };
 }
 
+holder.addEventListener('focus', () => pointAt(plot?.data[1]?.findLastIndex(Boolean) ?? 0));
+holder.addEventListener('keydown', (event) => {
+  const step = { ArrowLeft: -1, ArrowRight: 1, Home: -1000, End: 1000 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  pointAt((plot?.legend.idx ?? 0) + step);
+});
 picker.addEventListener('change', draw);
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
 addEventListener('resize', draw);

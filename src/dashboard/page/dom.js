@@ -40,3 +40,40 @@ export function bar(share) {
   filled.style.width = `${share * 100}%`;
   return element('span', 'bar', filled);
 }
+
+/** Text to copy. @param {string} id of its button. @param {(Node | string)[]} caption @param {string} text */
+export function snippet(id, caption, text) {
+  const shown = element('pre', '', text.trim());
+  const copy = element('button', '', 'Copy');
+  copy.id = id;
+  copy.addEventListener('click', async () => {
+    getSelection()?.selectAllChildren(shown);
+    // Only pages on HTTPS or localhost have a clipboard. Elsewhere the lines stay selected.
+    await navigator.clipboard?.writeText(text);
+    copy.textContent = navigator.clipboard ? 'Copied' : 'Selected';
+  });
+  return element('figure', 'snippet', element('figcaption', '', element('span', '', ...caption), copy), shown);
+}
+
+/** For a `dl`. @param {Record<string, Node | string>} facts */
+export const pairs = (facts) =>
+  Object.entries(facts).map(([name, value]) => element('div', '', element('dt', '', name), element('dd', '', value)));
+
+/**
+ * Fills a table's body. Each cell carries its column's name, which a narrow screen shows in place of the head.
+ * @param {string} id @param {[name: string, note: string, ...cells: (Node | string)[]][]} rows
+ */
+export function fillTable(id, rows) {
+  const heads = [...(byId(id).closest('table')?.tHead?.rows[0]?.cells ?? [])];
+  const made = rows.map(([name, note, ...cells]) => {
+    const head = element('th', '', element('bdi', '', name), element('small', '', note));
+    head.scope = 'row';
+    const figures = cells.map((content, at) => {
+      const cell = element('td', content === 'unknown' ? 'quiet' : '', content);
+      cell.dataset.label = heads[at + 1]?.textContent ?? '';
+      return cell;
+    });
+    return element('tr', '', head, ...figures);
+  });
+  fill(id, ...made);
+}

@@ -2,7 +2,8 @@ import { callAdmin, forgetToken, hasToken, keepToken, messageOf, Refused, takeTo
 import { showAdvice } from './advice.js';
 import { showChart } from './chart.js';
 import { byId, fill } from './dom.js';
-import { showCauses, showHeadline, showHealth, showModels, showNoAnswer, showWelcome } from './panels.js';
+import { setUpFind, stopFinding } from './find.js';
+import { showCauses, showHeadline, showHealth, showNoAnswer, showSimilar, showTables, showWelcome } from './panels.js';
 import { setUpPurge } from './purge.js';
 
 const REFRESH_MS = 10_000;
@@ -20,6 +21,8 @@ function show(view) {
 function signOut(problem = '') {
   turn++;
   forgetToken();
+  stopFinding();
+  byId('confirm', HTMLDialogElement).close();
   show('sign-in');
   fill('notice');
   fill('sign-in-problem', problem);
@@ -35,11 +38,12 @@ function render(stats) {
   fill('notice', stats.notice ?? '');
   fill('updated', `Updated ${new Date(stats.time).toLocaleTimeString()}`);
   showHealth(stats);
-  if (isEmpty) return showWelcome();
+  if (isEmpty) return showWelcome(stats);
   showHeadline(stats);
   showChart(stats);
   showAdvice(stats.advisor);
-  showModels(stats.models);
+  showTables(stats);
+  showSimilar(stats.totals);
   showCauses(stats.totals);
 }
 
@@ -68,6 +72,7 @@ async function keepFresh() {
 }
 
 function start() {
+  byId('confirm', HTMLDialogElement).close();
   takeTokenFromLink();
   return refresh();
 }
@@ -89,5 +94,6 @@ byId('refresh').addEventListener('click', refresh);
 document.addEventListener('visibilitychange', refreshIfWatched);
 addEventListener('hashchange', start);
 setUpPurge(refresh);
+setUpFind(refresh);
 await start();
 setTimeout(keepFresh, REFRESH_MS);

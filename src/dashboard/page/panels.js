@@ -1,6 +1,19 @@
-import { bar, byId, element, fill } from './dom.js';
-import { causes } from './reasons.js';
-import { atLeast, billedFor, compact, counted, duration, errorList, mean, percent, whole } from './wording.js';
+import { bar, byId, element, fill, fillTable, pairs, snippet } from './dom.js';
+import { causes, GUESS_OUTCOMES } from './reasons.js';
+import {
+  atLeast,
+  billedFor,
+  compact,
+  counted,
+  dollars,
+  duration,
+  errorList,
+  mean,
+  percent,
+  shadowSummary,
+  similarSummary,
+  whole,
+} from './wording.js';
 
 /** @typedef {import('../../http/routes.ts').StatsReply} Stats */
 
@@ -12,51 +25,101 @@ export function showHeadline({ totals, latency }) {
   const { saved, billed, hits, misses, partial } = totals;
   const unpriced = saved.unpriced > 0 ? ` ${counted(saved.unpriced, 'saved answer')} had no known price.` : '';
   const withoutUsage = saved.withoutUsage > 0 ? ` ${counted(saved.withoutUsage, 'answer')} stated no usage.` : '';
+  const { promptCache } = totals;
+  const marked = promptCache.requests > 0 ? ` The provider's prompt cache saved ${dollars(promptCache.usd)} more.` : '';
+  const estimated = saved.estimated > 0 ? ` Estimated for ${counted(saved.estimated, 'answer')}.` : '';
+  byId('money').style.setProperty('--letters', String(atLeast(saved).length));
   fill('money', atLeast(saved));
-  fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}`);
+  fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}${marked}`);
   fill('time', saved.usd === null && saved.answers === 0 ? 'unknown' : duration(saved.seconds));
   fill('time-note', `Mean hit ${mean(latency.hit)}, miss ${mean(latency.provider)}.`);
   fill('rate', percent(totals.hitRate));
   fill('rate-note', `${whole(hits)} of ${counted(hits + misses + partial, 'cacheable request')}.`);
   fill('tokens', compact(saved.inputTokens === null ? null : saved.inputTokens + (saved.outputTokens ?? 0)));
-  fill('tokens-note', `${compact(saved.inputTokens)} in, ${compact(saved.outputTokens)} out.${withoutUsage}`);
+  fill(
+    'tokens-note',
+    `${compact(saved.inputTokens)} in, ${compact(saved.outputTokens)} out.${withoutUsage}${estimated}`,
+  );
 }
 
-/** @param {Stats['models']} models */
-export function showModels(models) {
-  /** @param {string} text */
-  const money = (text) => element('td', text.includes('$') ? '' : 'quiet', text);
-  const rows = models.map(({ provider, model, requests, hitRate, saved, billed, bypasses }) => {
-    const name = element('th', '', element('bdi', '', model || '(no model)'), element('small', '', provider));
-    name.scope = 'row';
-    return element(
-      'tr',
-      '',
-      name,
-      element('td', '', whole(requests)),
-      element('td', '', element('span', 'rated', bar(hitRate ?? 0), percent(hitRate))),
-      money(atLeast(saved)),
-      money(billedFor({ billed, bypasses })),
-      element('td', '', duration(saved.seconds)),
-    );
-  });
-  fill('models', ...rows);
+/** @param {number | null} share */
+const rated = (share) => element('span', 'rated', bar(share ?? 0), percent(share));
+
+/** @param {Stats['totals']} row */
+const figures = (row) => [
+  whole(row.requests),
+  rated(row.hitRate),
+  atLeast(row.saved),
+  billedFor(row),
+  duration(row.saved.seconds),
+];
+
+/** @param {Stats} stats */
+export function showTables({ models, members, shadow }) {
+  fillTable(
+    'models',
+    models.map((row) => [row.model || '(no model)', row.provider, ...figures(row)]),
+  );
+  byId('members-card').hidden = members.length === 0;
+  fillTable(
+    'members',
+    members.map((row) => [row.member, '', ...figures(row)]),
+  );
+  byId('shadow').hidden = shadow.requests === 0;
+  fill('shadow-summary', `${shadowSummary(shadow)} None of it counts as saved.`);
+  fillTable(
+    'shadow-models',
+    shadow.models.map((row) => [
+      row.model || '(no model)',
+      row.provider,
+      whole(row.requests),
+      rated(row.hitRate),
+      atLeast(row),
+      duration(row.seconds),
+      percent(row.sameRate),
+    ]),
+  );
 }
 
-/** @param {Stats['totals']} totals */
-export function showCauses(totals) {
-  const listed = causes(totals);
+/** @param {string} id @param {{ text: string, note?: string, count: number }[]} listed the most frequent first. */
+function showRanking(id, listed) {
   const most = listed[0]?.count ?? 1;
-  const items = listed.map(({ kind, code, count, text }) =>
+  const items = listed.map(({ text, note, count }) =>
     element(
       'li',
       '',
-      element('span', '', text, element('small', '', kind === 'miss' ? kind : `${kind} · ${code}`)),
+      element('span', '', text, element('small', '', note)),
       element('b', '', whole(count)),
       bar(count / most),
     ),
   );
-  fill('causes', ...items);
+  fill(id, ...items);
+}
+
+/** @param {Stats['totals']} totals */
+export function showCauses(totals) {
+  showRanking(
+    'causes',
+    causes(totals).map(({ kind, code, ...cause }) => ({
+      ...cause,
+      note: kind === 'miss' ? kind : `${kind} · ${code}`,
+    })),
+  );
+}
+
+/** @param {Stats['totals']} totals */
+export function showSimilar({ similar }) {
+  const { outcomes, interval, maxError } = similar;
+  const listed = Object.entries(GUESS_OUTCOMES).map(([code, text]) => ({ text, count: outcomes[code] ?? 0 }));
+  byId('similar').hidden = maxError === null;
+  fill(
+    'similar-summary',
+    element('span', interval && interval[0] > (maxError ?? 1) ? 'bad' : '', similarSummary(similar)),
+  );
+  showRanking(
+    'similar-outcomes',
+    listed.filter(({ count }) => count > 0).sort((a, b) => b.count - a.count),
+  );
 }
 
 /** @param {Stats} stats */
@@ -83,23 +146,37 @@ export function showHealth({ store, counters, latency, totals }) {
     'Late writes refused': whole(counters.lateWrites),
     'Time unsubscribed': duration(counters.unsubscribedSeconds),
   };
-  const pairs = Object.entries(facts).map(([name, value]) =>
-    element('div', '', element('dt', '', name), element('dd', '', value)),
-  );
-  fill('health', ...pairs);
+  fill('health', ...pairs(facts));
 }
 
 export function showNoAnswer() {
   byId('state').dataset.state = 'unknown';
   fill('state', 'State unknown');
-  fill('health', element('div', '', element('dt', '', 'State'), element('dd', '', 'Unknown')));
+  fill('health', ...pairs({ State: 'Unknown' }));
 }
 
-export async function showWelcome() {
+/** @param {Stats} stats */
+export async function showWelcome({ needsToken }) {
   /** @type {{ baseUrls: Record<string, string> }} */
   const { baseUrls } = await (await fetch('/')).json();
-  const pairs = Object.entries(baseUrls).map(([name, url]) =>
-    element('div', '', element('dt', '', name), element('dd', '', element('code', '', url))),
+  // The browser knows how it got here, whatever stands in front of Reprise.
+  const here = (/** @type {string} */ url) => location.origin + new URL(url).pathname;
+  const prefixed = (/** @type {string} */ url) =>
+    needsToken ? `${location.origin}/_t/<token>${new URL(url).pathname}` : here(url);
+  fill(
+    'base-urls',
+    ...pairs(
+      Object.fromEntries(Object.entries(baseUrls).map(([name, url]) => [name, element('code', '', prefixed(url))])),
+    ),
   );
-  fill('base-urls', ...pairs);
+  const lines = [
+    `curl -i ${here(baseUrls.openai ?? '')}/chat/completions`,
+    ...(needsToken ? ['-H "X-Proxy-Token: $PROXY_TOKEN"'] : []),
+    '-H "Authorization: Bearer $OPENAI_API_KEY" -H "Content-Type: application/json"',
+    `-d '{"model":"gpt-4o-mini","messages":[{"role":"user","content":"Say hello."}]}'`,
+  ];
+  const caption = needsToken
+    ? 'Set OPENAI_API_KEY, and PROXY_TOKEN to a token from PROXY_TOKENS. Then:'
+    : 'With OPENAI_API_KEY set:';
+  fill('first-request', snippet('copy-request', [caption], lines.join(' \\\n  ')));
 }

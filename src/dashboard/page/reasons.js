@@ -6,6 +6,10 @@ export const BYPASS_REASONS = {
   'no-store': 'The caller sent Cache-Control: no-store',
   write: 'A write route, which purges',
   'not-json': 'The body is not a JSON object',
+  'bad-form': 'The form is damaged, or its text is not UTF-8',
+  signed: 'The request is signed with AWS credentials',
+  off: 'Caching is set to off',
+  shadow: 'Shadow mode, which only watches',
   compressed: 'The body is compressed',
   'too-large': 'The body is too large to key',
   'too-deep': 'The body nests too deeply',
@@ -34,6 +38,7 @@ const NOT_STORED_REASONS = {
   'cut-json': 'JSON was cut at the token limit',
   'invalid-json': 'JSON output or the arguments of a call did not parse',
   'hosted-tool': 'The provider ran a tool',
+  'expiring-link': 'The image came as a link, which expires',
   purged: 'A purge overtook the answer',
   'write-failed': 'The store did not take the answer',
   'tool-calls': 'Tool calls are set not to be cached',
@@ -44,16 +49,33 @@ const NOT_STORED_REASONS = {
   'store-unavailable': 'The store was unavailable',
 };
 
+/** @type {Record<import('../../reasons.ts').GuessOutcome, string>} */
+export const GUESS_OUTCOMES = {
+  served: 'Neighbours agreed, and their answer was given',
+  checked: 'Neighbours agreed, and the provider was asked as a check',
+  'no-agreement': 'Too few near neighbours had the same answer',
+  learning: 'Not serving yet: too few guesses have been tried',
+  'over-budget': 'Not serving: guesses are wrong more often than the budget allows',
+  'new-scope': 'The first request with this system prompt, history and settings',
+  'not-plain': 'The last message is not short plain text from the user',
+  'no-embedding': 'The embedding failed or came too late',
+};
+
+const MISSES = {
+  stored: 'New, changed or expired, and now stored',
+  onlyIfCached: 'Not in the cache, and the caller sent only-if-cached',
+};
+
 /**
  * Every request that was not a hit, by its cause, the most frequent first.
- * @param {import('../../stats/totals.ts').Traffic} traffic
+ * @param {import('../../stats/traffic.ts').Traffic} traffic
  */
-export function causes({ stored, notStoredReasons, bypassReasons }) {
+export function causes({ stored, onlyIfCached, notStoredReasons, bypassReasons }) {
   /** @param {string} kind @param {Record<string, number>} counts @param {Record<string, string>} meanings */
   const listed = (kind, counts, meanings) =>
     Object.entries(counts).map(([code, count]) => ({ kind, code, count, text: meanings[code] ?? code }));
   return [
-    ...listed('miss', { stored }, { stored: 'New, changed or expired, and now stored' }),
+    ...listed('miss', { stored, onlyIfCached }, MISSES),
     ...listed('not stored', notStoredReasons, NOT_STORED_REASONS),
     ...listed('bypass', bypassReasons, BYPASS_REASONS),
   ]

@@ -13,16 +13,30 @@ export const compact = (count) =>
 /** @param {number} count @param {string} one @param {string} many */
 export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 
-/** A small sum keeps two digits, so that it never reads as nothing. @param {number | null} usd */
-export function dollars(usd) {
+/**
+ * A small sum keeps two digits, so that it never reads as nothing.
+ * @param {number | null} usd @param {'floor' | 'halfExpand'} roundingMode @returns {string}
+ */
+export function dollars(usd, roundingMode = 'halfExpand') {
   if (usd === null) return UNKNOWN;
+  if (usd < 0) return `−${dollars(-usd)}`;
   if (usd > 0 && usd < SMALLEST_USD) return `<$${SMALLEST_USD}`;
   const digits = usd > 0 && usd < 0.1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 2 } : {};
-  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
+  // Sums of binary fractions fall a hair short of round figures.
+  return Number(usd.toPrecision(12)).toLocaleString('en', {
+    style: 'currency',
+    currency: 'USD',
+    roundingMode,
+    ...digits,
+  });
 }
 
-/** @param {number | null} share */
-export const percent = (share) => (share === null ? '–' : `${(share * 100).toFixed(1).replace(/\.0$/, '')}%`);
+/** Only all is 100%, and only none is 0%. @param {number | null} share */
+export function percent(share) {
+  if (share === null) return '–';
+  if (share > 0 && share < 0.0005) return '<0.1%';
+  return `${(share < 1 ? Math.min(99.9, share * 100) : 100).toFixed(1).replace(/\.0$/, '')}%`;
+}
 
 /** @param {number} seconds */
 export function duration(seconds) {
@@ -37,10 +51,14 @@ export function duration(seconds) {
 /** @param {{ count: number, seconds: number }} latency */
 export const mean = ({ count, seconds }) => (count === 0 ? '–' : duration(Math.max(seconds / count, 1e-6)));
 
-/** A sum that leaves some answers out is a lower bound. @param {{ usd: number | null, unpriced: number }} amount */
-export function atLeast({ usd, unpriced }) {
-  if (usd === null || unpriced === 0) return dollars(usd);
-  return usd < SMALLEST_USD ? UNKNOWN : `≥ ${dollars(usd)}`;
+/**
+ * A sum that leaves some answers out is a lower bound, and one with estimated tokens is marked as such.
+ * @param {{ usd: number | null, unpriced: number, estimated: number }} amount
+ */
+export function atLeast({ usd, unpriced, estimated }) {
+  const about = usd !== null && estimated > 0 ? '≈ ' : '';
+  if (usd === null || unpriced === 0) return about + dollars(usd);
+  return usd < SMALLEST_USD ? UNKNOWN : `≥ ${about}${dollars(usd, 'floor')}`;
 }
 
 /** @param {{ saving: { usd: number | null, seconds: number }, hitRate: { now: number, expected: number } | null }} finding */
@@ -52,7 +70,7 @@ export function forecast({ saving, hitRate }) {
 
 /**
  * Bypassed calls are billed too, and their answers are not read.
- * @param {Pick<import('../../stats/totals.ts').Traffic, 'billed' | 'bypasses'>} traffic
+ * @param {Pick<import('../../stats/traffic.ts').Traffic, 'billed' | 'bypasses'>} traffic
  */
 export const billedFor = ({ billed, bypasses }) => (billed.answers === 0 && bypasses > 0 ? UNKNOWN : atLeast(billed));
 
@@ -82,4 +100,48 @@ export function purgeResult({ applied, unknown = [] }) {
     ...doubts,
     ...more,
   ];
+}
+
+/** @param {import('../../stats/traffic.ts').Shadow} shadow */
+export function shadowSummary(shadow) {
+  const { hits, requests, hitRate, seconds, same, compared } = shadow;
+  const alike = compared > 0 ? ` The fresh answer said the same in ${whole(same)} of ${whole(compared)}.` : '';
+  return `${whole(hits)} of ${counted(requests, 'request')} (${percent(hitRate)}) would have been hits, saving ${atLeast(shadow)} and ${duration(seconds)}.${alike}`;
+}
+
+/** @param {import('../../stats/traffic.ts').SimilarHits} similar */
+export function similarSummary({ hits, checks, error, interval, maxError, spentUsd }) {
+  const measured = interval
+    ? `${percent(error)} wrong by ${counted(checks, 'check')} (95% interval ${interval.map(percent).join(' to ')})`
+    : 'No checks yet';
+  return `${counted(hits, 'hit')}. ${measured}, against a budget of ${percent(maxError)}. Embeddings and judging cost ${dollars(spentUsd)}.`;
+}
+
+/** @param {Omit<import('../../entries/view.ts').EntryView, 'text'>} entry */
+export function entryFacts({
+  key,
+  provider,
+  model,
+  id,
+  ageSeconds,
+  expiresAt,
+  cost,
+  tags,
+  namespace,
+  status,
+  contentType,
+  bytes,
+}) {
+  const about = cost.isEstimate ? '≈ ' : '';
+  return {
+    Key: key,
+    Model: `${model ?? '(no model)'} at ${provider ?? UNKNOWN}`,
+    Id: id ?? 'none',
+    Stored: `${duration(ageSeconds)} ago`,
+    Expires: expiresAt,
+    Cost: `${about}${dollars(cost.usd)}, ${whole(cost.inputTokens)} tokens in, ${whole(cost.outputTokens)} out, ${duration(cost.seconds)}`,
+    Tags: tags.join(', ') || 'none',
+    Namespace: namespace ?? 'none',
+    Reply: `${status}, ${contentType || 'no type'}, ${counted(bytes, 'byte')}`,
+  };
 }

@@ -3,9 +3,9 @@ import { ErrorReply, RESP_TYPES } from '@redis/client';
 import type { Bytes } from '../../bytes.ts';
 import type { Script } from '../../store/redis/script.ts';
 import type { Argument, Lane, ScriptCall, Transport } from '../../store/redis/transport.ts';
+import { Progress } from './progress.ts';
 import { scanPrimaries } from './scan.ts';
 import { type PurgeListener, type Route, type SendOptions, Session } from './session.ts';
-import { Traffic } from './traffic.ts';
 
 /** How long a start waits for the first connection. Without it, the first requests would miss for no reason. */
 const FIRST_CONNECTION_MS = 1000;
@@ -26,7 +26,7 @@ const asBuffer = (argument: Argument) =>
 export class TcpTransport implements Transport {
   readonly #url: string;
   readonly #stallMs: number;
-  readonly #traffic = new Traffic();
+  readonly #progress = new Progress();
   readonly #watch: ReturnType<typeof setInterval>;
   #session?: Session;
   #opening?: Promise<void>;
@@ -67,7 +67,7 @@ export class TcpTransport implements Transport {
   }
 
   movedAt(begunBy: number): number {
-    return this.#traffic.movedAt(begunBy);
+    return this.#progress.movedAt(begunBy);
   }
 
   run(script: Script, { keys, args, lane }: ScriptCall): Promise<Bytes> {
@@ -98,15 +98,15 @@ export class TcpTransport implements Transport {
   }
 
   async #send<T>(lane: Lane, key: string, command: (string | Buffer)[], options?: SendOptions): Promise<T> {
-    const pending = this.#traffic.begin();
+    const pending = this.#progress.begin();
     const bytes = command.reduce((sum, { length }) => sum + length, 0);
     try {
       return await this.#on(lane, async (route) => {
-        this.#traffic.sending(pending, await route.clientFor(key), bytes);
+        this.#progress.sending(pending, await route.clientFor(key), bytes);
         return route.send<T>(key, command, options);
       });
     } finally {
-      this.#traffic.end(pending);
+      this.#progress.end(pending);
     }
   }
 
@@ -128,7 +128,7 @@ export class TcpTransport implements Transport {
 
   /** Two looks in a row, so that a pause of this process is not taken for one of Redis. */
   #watchForStall(): void {
-    const isSilent = this.#traffic.isSilentSince(Date.now() - this.#stallMs + WATCH_EVERY_MS);
+    const isSilent = this.#progress.isSilentSince(Date.now() - this.#stallMs + WATCH_EVERY_MS);
     if (isSilent && this.#wasSilent) void this.#renew();
     this.#wasSilent = isSilent;
   }
@@ -165,7 +165,7 @@ export class TcpTransport implements Transport {
     }
     this.#session = session;
     this.#openedAt = Date.now();
-    this.#traffic.clear();
+    this.#progress.clear();
     this.#subscribe(session);
     if (old) setTimeout(() => old.close(), this.#stallMs).unref();
     return true;

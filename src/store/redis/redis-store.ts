@@ -79,6 +79,11 @@ export class RedisStore implements Store {
     return update;
   }
 
+  async list(from: string | undefined, count: number) {
+    const { keys, cursor } = await this.#transport.scan(from, entryKey('*'), count);
+    return { keys: keys.map((name) => name.slice(entryKey('').length)), cursor };
+  }
+
   async sweep(from: string | undefined, known: Position) {
     const transport = this.#transport;
     const { keys, cursor } = await transport.scan(from, entryKey('*'), SWEEP_STEP);

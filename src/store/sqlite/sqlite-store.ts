@@ -45,7 +45,7 @@ export class SqliteStore implements Store {
     this.#leases = isShared ? leasesInTable(sql) : leasesInMemory(sql);
   }
 
-  async read(queries: readonly KeyQuery[], known: Position, { used = [] }: ReadHints = {}) {
+  async read(queries: readonly KeyQuery[], known: Position, { used = [], isBrowsing }: ReadHints = {}) {
     const sql = this.#sql;
     const look = (mayLease: boolean) => this.#look(queries, known, mayLease);
     let result = sql.snapshot(() => look(false));
@@ -55,7 +55,7 @@ export class SqliteStore implements Store {
     if (!result) throw new Error('the purge log is behind');
     const found = queries.filter((_, index) => result.slots[index]?.state === 'value').map(({ key }) => key);
     // Best effort: a store that refuses writes evicts nothing either.
-    if (found.length + used.length > 0) this.#spare([...found, ...used]).catch(() => {});
+    if (found.length + used.length > 0 && !isBrowsing) this.#spare([...found, ...used]).catch(() => {});
     return result;
   }
 
@@ -91,6 +91,12 @@ export class SqliteStore implements Store {
       for (const key of keysAmong(targets)) entries.deleteValue(sql, key);
       return updateSince(sql, head, known);
     }, 'durable');
+  }
+
+  /** The most recently used come first. */
+  async list(cursor: string | undefined) {
+    const rows = entries.sliceBefore(this.#sql, Number(cursor) || Number.MAX_SAFE_INTEGER);
+    return { keys: rows.map(({ key }) => key), cursor: rows.at(-1)?.id.toString() };
   }
 
   async sweep(cursor: string | undefined, known: Position) {

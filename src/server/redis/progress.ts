@@ -15,7 +15,7 @@ export interface Pending {
 }
 
 /** Follows the commands that are under way, to tell a Redis that is slow from one that has stopped. */
-export class Traffic {
+export class Progress {
   readonly #flows = new WeakMap<NodeClient, Flow>();
   readonly #pending = new Set<Pending>();
 

@@ -1,0 +1,53 @@
+import { list, object, objects, string } from '../json.ts';
+import type { Api } from './api.ts';
+import { fromDocuments, fromLines } from './documents.ts';
+import { areVectors, finish, hasText, inputText, newChoice, plainUsage, result } from './reading.ts';
+import { conversationIn } from './traits.ts';
+
+const conversation = (turns: string) => conversationIn(turns, ({ options }) => object(options).temperature, 0.8);
+
+export const ollamaChat: Api = {
+  name: 'ollama-chat',
+  path: /\/api\/chat$/,
+  content: ['messages', 'tools', 'format', 'prompt', 'system', 'suffix', 'template', 'images', 'context'],
+  volatile: ['keep_alive'],
+  conversation: conversation('messages'),
+  // With nothing to answer, a call loads or unloads the model.
+  accepts: ({ model, messages }) => Boolean(model) && list(messages).length > 0,
+  describe: (body) => ({ model: string(body.model), stream: body.stream !== false, wantsJson: Boolean(body.format) }),
+  read: fromLines((documents) => {
+    const choice = newChoice();
+    for (const { message, response, image } of documents) {
+      const { content, tool_calls } = object(message);
+      choice.text += string(content ?? response);
+      choice.hasData ||= hasText(image);
+      for (const call of objects(tool_calls).map((call) => object(call.function)))
+        choice.toolCalls.push({ name: string(call.name), input: inputText(call.arguments ?? {}) });
+    }
+    const last = object(documents.at(-1));
+    if (last.done === true) finish(choice, last.done_reason ?? 'stop');
+    return { choices: [choice], usage: plainUsage(last.prompt_eval_count, last.eval_count), model: string(last.model) };
+  }),
+  errorBody: ({ message, code }) => ({ error: message, code }),
+};
+
+export const ollamaGenerate: Api = {
+  ...ollamaChat,
+  name: 'ollama-generate',
+  path: /\/api\/generate$/,
+  conversation: conversation('prompt'),
+  accepts: ({ model, prompt }) => Boolean(model && prompt),
+};
+
+export const ollamaEmbed: Api = {
+  name: 'ollama-embed',
+  path: /\/api\/embed$/,
+  content: ['input'],
+  volatile: ['keep_alive'],
+  accepts: ({ model, input }) => Boolean(model && input),
+  describe: (body) => ({ model: string(body.model), stream: false }),
+  read: fromDocuments(([reply]) =>
+    result(areVectors(reply?.embeddings), plainUsage(reply?.prompt_eval_count), reply?.model),
+  ),
+  errorBody: ollamaChat.errorBody,
+};

@@ -1,0 +1,40 @@
+import { toText } from '../bytes.ts';
+import { string } from '../json.ts';
+import type { Api } from './api.ts';
+import { fromDocuments } from './documents.ts';
+import { flawed, newChoice, openAiUsage } from './reading.ts';
+import { hasLink, modelName } from './traits.ts';
+
+const readJson = fromDocuments((documents, { stream }) => {
+  const last = stream
+    ? documents.find(({ type }) => /^transcript(ion|\.text)\.done$/.test(string(type)))
+    : documents[0];
+  return {
+    choices: [{ ...newChoice(), finish: last && 'done', text: string(last?.text) }],
+    usage: openAiUsage(last?.usage),
+  };
+});
+
+export const transcriptions: Api = {
+  name: 'transcriptions',
+  path: /\/audio\/(transcriptions|translations)$/,
+  content: ['file', 'prompt'],
+  volatile: [],
+  takesForm: true,
+  describe: (body, { path }) => {
+    const model = modelName(body, path);
+    return {
+      model,
+      // OpenAI's Whisper ignores the flag.
+      stream: /^true$/i.test(String(body.stream)) && model !== 'whisper-1',
+      wantsText: /^(text|srt|vtt)$/.test(string(body.response_format)),
+      reach: hasLink(body) || typeof body.file === 'string' ? 'live' : undefined,
+    };
+  },
+  read(body, traits) {
+    if (!traits.wantsText || traits.stream) return readJson(body, traits);
+    const text = toText(body.bytes);
+    if (body.mediaType === 'text/html' || /^\s*\{\s*"error"/.test(text)) return flawed('error-body');
+    return { choices: [{ ...newChoice(), finish: 'done', text }] };
+  },
+};

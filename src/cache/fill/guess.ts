@@ -1,0 +1,21 @@
+import type { Reading } from '../../apis/api.ts';
+import { mediaType } from '../../headers.ts';
+import type { CheckedEntry } from '../lookup/lookup.ts';
+import type { KeyedCall } from '../policy.ts';
+
+/** What the answers to similar prompts say of one that has no entry. */
+export interface Guess {
+  /** The entry to serve. Without one, the provider is asked. */
+  entry?: CheckedEntry;
+  /** Told what the provider answered. It never rejects. */
+  learn(fresh: CheckedEntry, reading: Reading | undefined): Promise<void>;
+}
+
+export interface Guesser {
+  /** Never rejects. */
+  guess(call: KeyedCall, bytes: Uint8Array): Promise<Guess | undefined>;
+}
+
+/** Reads an entry that answers a request like this one. */
+export const readingOf = ({ api, traits }: KeyedCall, { header, body }: CheckedEntry) =>
+  api.read({ bytes: body, mediaType: mediaType(header.headers['content-type']), isClosed: true }, traits);

@@ -1,0 +1,70 @@
+import { Command } from 'commander';
+import { counted, entryFacts, purgeResult } from '../dashboard/page/wording.js';
+import type { SearchReply } from '../entries/search.ts';
+import type { EntryView } from '../entries/view.ts';
+import type { PurgeReply } from '../http/purge.ts';
+import { MAX_PURGE_TARGETS } from '../limits.ts';
+import { Failure, MISUSED } from '../server/failure.ts';
+import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
+import { columns, printable } from './terminal.ts';
+
+interface Options extends AdminOptions {
+  purge?: boolean;
+}
+
+async function purgeKeys(options: Options, keys: string[]): Promise<void> {
+  for (let first = 0; first < keys.length; first += MAX_PURGE_TARGETS) {
+    const reply = await callAdmin<PurgeReply>(options, 'purge', { keys: keys.slice(first, first + MAX_PURGE_TARGETS) });
+    (options.json ? console.error : console.log)(purgeResult(reply).join('\n'));
+  }
+}
+
+async function find(words: string[], options: Options): Promise<void> {
+  const found = new Map<string, SearchReply['entries'][number]>();
+  const progress = (text: string) => process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`);
+  let [scanned, cursor]: [number, string | null] = [0, ''];
+  while (cursor !== null) {
+    const step: SearchReply = await callAdmin(
+      options,
+      `entries?${new URLSearchParams({ q: words.join(' '), cursor })}`,
+    );
+    if (!Array.isArray(step.entries)) throw new Failure('The reply is not from Reprise. Check --url.');
+    progress('');
+    for (const entry of step.entries.filter(({ key }) => !found.has(key))) {
+      found.set(entry.key, entry);
+      const { Model, Stored } = entryFacts(entry);
+      if (!options.json) console.log(`${entry.key}  ${printable(Model)}, ${Stored}\n  ${printable(entry.excerpt)}`);
+    }
+    [scanned, cursor] = [scanned + step.scanned, step.cursor];
+    if (cursor !== null) progress(`Looked through ${counted(scanned, 'answer')}…`);
+  }
+  const summary = `Found ${counted(found.size, 'answer')} among ${counted(scanned, 'stored answer')}.`;
+  console.log(options.json ? JSON.stringify({ entries: [...found.values()], scanned }) : summary);
+  if (options.purge) await purgeKeys(options, [...found.keys()]);
+}
+
+async function show(key: string, options: Options): Promise<void> {
+  if (!/^\s*\w+\s*$/.test(key))
+    throw new Failure('That is not a key. Use the 64 hex digits of an X-Cache-Key header.', MISUSED);
+  const entry = await callAdmin<EntryView>(options, `entries/${key.trim()}`);
+  const facts = columns(
+    Object.entries(entryFacts(entry)).map((pair) => pair.map(printable)),
+    2,
+  );
+  const lines = entry.text.split(/\r?\n/).map((line) => line.split('\t').map(printable).join('\t'));
+  console.log(options.json ? JSON.stringify(entry) : [...facts, '', ...lines].join('\n'));
+  if (options.purge) await purgeKeys(options, [entry.key]);
+}
+
+export const entryCommands = [
+  new Command('find')
+    .description('search the stored answers')
+    .argument('<text...>', 'words of an answer, in any letter case, or its response id')
+    .option('--purge', 'purge every answer that is found')
+    .action(find),
+  new Command('show')
+    .description('print a stored answer')
+    .argument('<key>', 'from find, or the header X-Cache-Key')
+    .option('--purge', 'then purge it')
+    .action(show),
+].map(withAdminOptions);

@@ -1,0 +1,33 @@
+import type { Config } from './config.ts';
+import { ConfigMistake } from './validation.ts';
+
+/** Refuses settings that are each valid, and name something that is not there. */
+export function checkConsistency({ providers, members, adminToken, metricsToken }: Config): void {
+  if (metricsToken && (metricsToken === adminToken || members.some(({ token }) => token === metricsToken)))
+    throw new ConfigMistake(
+      'METRICS_TOKEN is the same as another token, and so opens more than /metrics. Give it its own.',
+    );
+  for (const provider of providers.values()) {
+    const place = `providers.${provider.name}`;
+    if (provider.share !== 'credential' && members.length === 0) {
+      throw new ConfigMistake(
+        `${place}.share is "${provider.share}" without PROXY_TOKENS, so anyone could read the team's answers. Set PROXY_TOKENS.`,
+      );
+    }
+    for (const { similar, rule } of [provider, ...provider.rules]) {
+      const key = rule ? `${place}.rules.${rule.number - 1}` : place;
+      const member = rule?.settings.member;
+      if (member && !members.some(({ name }) => name.toLowerCase() === member.toLowerCase()))
+        throw new ConfigMistake(
+          `${key}.member is ${JSON.stringify(member)}, which PROXY_TOKENS does not name. Use a name from there.`,
+        );
+      for (const role of ['embeddings', 'judge'] as const) {
+        const name = similar?.[role]?.provider;
+        if (name && !providers.has(name))
+          throw new ConfigMistake(
+            `${key}.similar.${role} names the provider "${name}". Use one of: ${[...providers.keys()].join(', ')}.`,
+          );
+      }
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import type { Settings } from './schema.ts';
+
+type Table = Settings['providers'][string];
+
+export interface ModelAt {
+  provider: string;
+  model: string;
+}
+
+export interface Similar {
+  embeddings: ModelAt;
+  judge?: ModelAt;
+  maxError: number;
+}
+
+/** How a request is treated. None of it is in the key. */
+export interface Treatment {
+  mode: Table['mode'];
+  ttlMs: number;
+  similar?: Similar;
+  /** The rule that decided it, if one did. */
+  rule?: { number: number; settings: Table['rules'][number] };
+}
+
+export interface Subject {
+  api: string;
+  member?: string;
+  model: string;
+  temperature?: number;
+}
+
+export interface Rule extends Treatment {
+  matches(subject: Subject): boolean;
+}
+
+export const MINUTE = 60_000;
+
+/** Only `*` is special, and letter case is forgiven. */
+export const globSource = (glob: string) =>
+  glob
+    .split(/\*+/)
+    .map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, '\\$&'))
+    .join('.*');
+
+function modelAt(written: string): ModelAt {
+  const slash = written.indexOf('/');
+  return { provider: written.slice(0, slash).toLowerCase(), model: written.slice(slash + 1) };
+}
+
+export const treatmentOf = ({
+  mode,
+  similar,
+  'ttl-minutes': minutes,
+}: Pick<Table, 'mode' | 'similar' | 'ttl-minutes'>): Treatment => ({
+  mode,
+  ttlMs: minutes * MINUTE,
+  similar: similar && {
+    embeddings: modelAt(similar.embeddings),
+    judge: similar.judge ? modelAt(similar.judge) : undefined,
+    maxError: similar['max-error'],
+  },
+});
+
+export const rulesOf = (table: Table): Rule[] =>
+  table.rules.map((settings, index) => {
+    const { api, member, 'temperature-above': above } = settings;
+    const model = settings.model === undefined ? undefined : new RegExp(`^${globSource(settings.model)}$`, 'is');
+    return {
+      ...treatmentOf({ ...table, ...settings } as Table),
+      rule: { number: index + 1, settings },
+      matches: (subject) =>
+        (!api || api === subject.api) &&
+        (!member || member.toLowerCase() === subject.member?.toLowerCase()) &&
+        (!model || model.test(subject.model.slice(0, 256))) &&
+        (above === undefined || (subject.temperature ?? Number.NEGATIVE_INFINITY) > above),
+    };
+  });

@@ -1,0 +1,32 @@
+// What belongs to one account at a provider, and so is never shared across credentials.
+
+import type { Traits } from '../apis/api.ts';
+import { toText } from '../bytes.ts';
+import { isObject, type JsonObject, object } from '../json.ts';
+
+const OWNED_FIELD =
+  /^(file_?ids?|file_?uri|vector_store_ids|container(_id)?|cached_?content|encrypted_content|data_sources|s3Location|gcsUri|guardrail(Config|Identifier)|preset|skills|connector_id|lora(_.*)?|adapter(_id)?)$/i;
+const OWNED_MODEL = /(^|[:.])ft[:-]|-ft$|tunedModels\/|\/endpoints\/|^arn:|^accounts\/(?!fireworks\/)|@preset\//i;
+/** Reasoning that only the account which asked for it can send back. */
+const ENCRYPTED = 'reasoning.encrypted_content';
+const HANDED_OUT = /"(file_?id|file_?uri|container(_id)?|encrypted_content)":\s*["{]|"audio":\s*\{\s*"id"/i;
+
+function hasOwnedField(value: unknown): boolean {
+  if (Array.isArray(value)) return value.some(hasOwnedField);
+  if (!isObject(value)) return value === ENCRYPTED;
+  return Object.entries(value).some(([name, member]) => {
+    // A schema's properties are the caller's own words.
+    if (name === 'properties' || member === null) return false;
+    return (
+      OWNED_FIELD.test(name) || (/^(audio|voice)$/.test(name) && Boolean(object(member).id)) || hasOwnedField(member)
+    );
+  });
+}
+
+export const namesOwned = (body: JsonObject, { model, sharesId, continues }: Traits, path: string) =>
+  Boolean(sharesId || continues || object(body.prompt).id) ||
+  OWNED_MODEL.test(model) ||
+  OWNED_MODEL.test(path) ||
+  hasOwnedField(body);
+
+export const handsOutOwned = (reply: Uint8Array) => HANDED_OUT.test(toText(reply));

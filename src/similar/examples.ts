@@ -1,0 +1,106 @@
+import type { Trial } from './calibration.ts';
+import { DIMENSIONS, dot, lengthOf } from './vector.ts';
+
+/** A prompt that the provider has answered. */
+export interface Example {
+  /** The key and the end of the entry with its answer. */
+  key: string;
+  expiresAt: number;
+  /** Equal for answers that are the same. */
+  label: string;
+  /** How the guess for it turned out, if there was one. */
+  trial?: Trial;
+}
+
+export interface Vote {
+  /** The nearest, and those next to it that have its answer. */
+  agreeing: Example[];
+  /** Of the nearest. */
+  similarity: number;
+  /** From 0 to 1. Absent unless `AGREEING` agree and no other answer is as close as they are. */
+  score?: number;
+}
+
+export const MAX_EXAMPLES = 10_000;
+const AGREEING = 3;
+/** Stands in for other answers that a scope has not seen, as if they were this far off. */
+const UNSEEN_DISTANCE = 0.5;
+
+interface Near {
+  place: number;
+  distance: number;
+}
+
+const mean = (distances: number[]) => distances.reduce((sum, distance) => sum + distance) / distances.length;
+
+/** One scope's examples, the oldest giving way. */
+export class Examples {
+  readonly #examples: Example[] = [];
+  readonly #scales: number[] = [];
+  readonly #places = new Map<string, number>();
+  #vectors = new Int8Array(4 * DIMENSIONS);
+  #added = 0;
+
+  get size(): number {
+    return this.#examples.length;
+  }
+
+  /** A prompt has one vote, however often it is answered. */
+  add(example: Example, vector: Int8Array): void {
+    const place = this.#places.get(example.key) ?? this.#added++ % MAX_EXAMPLES;
+    const old = this.#examples[place];
+    if (old?.key === example.key && old.expiresAt === example.expiresAt) return;
+    if (old) this.#places.delete(old.key);
+    if (place * DIMENSIONS === this.#vectors.length) {
+      const grown = new Int8Array(Math.min(2 * place, MAX_EXAMPLES) * DIMENSIONS);
+      grown.set(this.#vectors);
+      this.#vectors = grown;
+    }
+    this.#vectors.set(vector, place * DIMENSIONS);
+    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(vector)];
+    this.#places.set(example.key, place);
+  }
+
+  /** Its entry is gone. */
+  drop({ key }: Example): void {
+    const place = this.#places.get(key);
+    if (place !== undefined) this.#scales[place] = 0;
+  }
+
+  trials(now: number): Trial[] {
+    return this.#examples.flatMap(({ trial, expiresAt }) => (trial && expiresAt > now ? [trial] : []));
+  }
+
+  /** The score is how much nearer the leading answer's examples are than those of other answers. */
+  vote(query: Int8Array, now: number): Vote | undefined {
+    const examples = this.#examples;
+    const scale = 1 / lengthOf(query);
+    const distances = new Float32Array(examples.length).fill(Number.POSITIVE_INFINITY);
+    let nearest = 0;
+    for (let place = 0; place < examples.length; place++) {
+      const own = this.#scales[place] as number;
+      if (own === 0 || (examples[place] as Example).expiresAt <= now) continue;
+      distances[place] = Math.max(0, 1 - dot(query, this.#vectors, place * DIMENSIONS) * own * scale);
+      if ((distances[place] as number) < (distances[nearest] as number)) nearest = place;
+    }
+    if (!Number.isFinite(distances[nearest])) return undefined;
+
+    const { label } = examples[nearest] as Example;
+    const [same, other]: [Near[], Near[]] = [[], []];
+    for (let place = 0; place < examples.length; place++) {
+      const side = (examples[place] as Example).label === label ? same : other;
+      const distance = distances[place] as number;
+      if (distance >= (side[AGREEING - 1]?.distance ?? Number.POSITIVE_INFINITY)) continue;
+      side.push({ place, distance });
+      side.sort((a, b) => a.distance - b.distance).splice(AGREEING);
+    }
+    const near = mean(same.map(({ distance }) => distance));
+    const rivals = Array.from({ length: AGREEING }, (_, rank) => other[rank]?.distance ?? UNSEEN_DISTANCE);
+    const isClear = same.length === AGREEING && near < Math.min(...rivals);
+    return {
+      agreeing: same.map(({ place }) => examples[place] as Example),
+      similarity: 1 - (distances[nearest] as number),
+      score: isClear ? 1 - near / mean(rivals) : undefined,
+    };
+  }
+}

@@ -1,0 +1,229 @@
+import { LRUCache } from 'lru-cache';
+import type { Reading } from '../apis/api.ts';
+import { gistOf, textOf } from '../apis/gist.ts';
+import { type Guess, type Guesser, readingOf } from '../cache/fill/guess.ts';
+import type { CheckedEntry, Found, Lookup } from '../cache/lookup/lookup.ts';
+import type { KeyedCall } from '../cache/policy.ts';
+import type { Similar } from '../config/treatment.ts';
+import type { Report } from '../events.ts';
+import { object, parseJson } from '../json.ts';
+import { canonicalBody, parseBody } from '../key/body.ts';
+import { scopeOf, sharedEnvelope } from '../key/scope.ts';
+import type { GuessOutcome } from '../reasons.ts';
+import { Breaker } from '../store/guard.ts';
+import { target } from '../targets.ts';
+import type { Example, Vote } from './examples.ts';
+import { type Ask, embed, judge } from './models.ts';
+import { questionIn } from './question.ts';
+import { Scope, type ScopeParts } from './scope.ts';
+
+/** How long a request waits for its embedding, and how long learning does. */
+const EMBEDDING_MS = 1000;
+const LATE_EMBEDDING_MS = 10_000;
+/** A neighbour further off than this is not worth a judge's call. */
+const JUDGED_FROM_SIMILARITY = 0.7;
+/** What a scope weighs beside its examples, in examples. */
+const SCOPE_WEIGHT = 8;
+const DEFAULT_MAX_EXAMPLES = 100_000;
+
+interface Parts extends ScopeParts {
+  lookup: Lookup;
+  report: Report;
+  ask: Ask;
+}
+
+/** One request's dealings with its scope. */
+interface Inquiry {
+  call: KeyedCall;
+  settings: Similar;
+  id: string;
+  scope: Scope;
+  question: string;
+  embedding: Promise<Int8Array | undefined>;
+  vote?: Vote;
+  /** It would have been a hit, and stands for this many. */
+  weight?: number;
+  isShadowHit?: boolean;
+}
+
+/** Serves a prompt the answer that its neighbours agree on, as far as the provider's own answers have shown that to be safe. */
+export class SimilarPrompts implements Guesser {
+  readonly #parts: Parts;
+  readonly #scopes: LRUCache<string, Scope>;
+  readonly #embedders = new Map<string, Breaker>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#scopes = new LRUCache({
+      maxSize: parts.host.maxExamples ?? DEFAULT_MAX_EXAMPLES,
+      sizeCalculation: ({ examples }) => SCOPE_WEIGHT + examples.size,
+    });
+  }
+
+  async guess(call: KeyedCall, bytes: Uint8Array): Promise<Guess | undefined> {
+    const { similar: settings } = call.treatment;
+    const { refusesSimilar, refresh, onlyIfCached } = call.directives;
+    if (!settings || !call.api.conversation || refusesSimilar || refresh || onlyIfCached) return undefined;
+    const inquiry = await this.#open(call, settings, bytes);
+    const { outcome, entry } = typeof inquiry === 'string' ? { outcome: inquiry } : await this.#decide(inquiry);
+    this.#parts.report({ type: 'guess', call, model: call.traits.model, outcome, maxError: settings.maxError });
+    return typeof inquiry === 'string'
+      ? undefined
+      : { entry, learn: (fresh, reading) => this.#learn(inquiry, fresh, reading) };
+  }
+
+  async #open(call: KeyedCall, settings: Similar, bytes: Uint8Array): Promise<Inquiry | GuessOutcome> {
+    const body = parseBody(bytes);
+    const turns = call.api.conversation?.turns as string;
+    const question =
+      typeof body === 'object' && !call.isVerbatim && questionIn(object(body.value), call.api.name, turns);
+    if (!question) return 'not-plain';
+    const envelope = scopeOf((call.isShared && sharedEnvelope(call)) || call, call.rules);
+    const rest = canonicalBody({ ...body, value: question.rest }, call.rules);
+    const setup = JSON.stringify([settings.embeddings, settings.judge, call.directives.tags.toSorted()]);
+    const id = await this.#parts.host.sha256(`[${envelope},${setup},${rest}]`);
+
+    const targets = call.targets.filter((name) => !name.startsWith(target.key('')));
+    const scope = this.#scopes.get(id) ?? new Scope(this.#parts, id, targets);
+    const wasMet = this.#scopes.has(id);
+    if (!wasMet) this.#scopes.set(id, scope);
+    await scope.sync();
+    this.#weigh(id, scope);
+    // Each turn of a conversation is a scope that never comes again, and is not worth an embedding.
+    if (!wasMet && !scope.isKnown) return 'new-scope';
+    return {
+      call,
+      settings,
+      id,
+      scope,
+      question: question.text,
+      embedding: this.#embed(call, settings, question.text),
+    };
+  }
+
+  async #decide(inquiry: Inquiry): Promise<{ outcome: GuessOutcome; entry?: CheckedEntry }> {
+    const { call, scope, settings } = inquiry;
+    const calibration = scope.calibration(settings.maxError);
+    // Nothing would be served, so nothing is waited for.
+    if (!calibration.isServing) return { outcome: calibration.obstacle };
+    const vector = await this.#within(EMBEDDING_MS, inquiry.embedding);
+    if (!vector) return { outcome: 'no-embedding' };
+    const vote = scope.examples.vote(vector, this.#parts.host.now());
+    inquiry.vote = vote;
+    const every = vote?.score === undefined ? undefined : calibration.checkEvery(vote.score);
+    const entry = vote && every && (await this.#answerOf(inquiry, vote.agreeing));
+    if (!entry) return { outcome: 'no-agreement' };
+
+    const isWary = scope.alarm.isWary;
+    if (!isWary) scope.checkDue += 1 / every;
+    if (isWary || scope.checkDue >= 1) {
+      if (!isWary) scope.checkDue--;
+      inquiry.weight = isWary ? 1 : every;
+      return { outcome: 'checked' };
+    }
+    inquiry.isShadowHit = call.treatment.mode === 'shadow';
+    return { outcome: 'served', entry };
+  }
+
+  /** The first example's entry. An example counts only while its own entry lives, which is how purges reach it. */
+  async #answerOf({ call, scope }: Inquiry, examples: Example[]): Promise<CheckedEntry | undefined> {
+    const { lookup } = this.#parts;
+    const found = new Map<string, Found>();
+    if (!lookup.isTrusted(call)) await lookup.checkGeneration();
+    await lookup.gather(
+      examples.map(({ key }) => key),
+      call,
+      found,
+    );
+    const unfit = examples.filter(({ key, expiresAt }) => found.get(key)?.entry?.header.expiresAt !== expiresAt);
+    for (const example of unfit) {
+      const { position, outdated, forOthers } = found.get(example.key) ?? {};
+      if (position && !outdated && !forOthers) scope.examples.drop(example);
+    }
+    return unfit.length === 0 ? found.get((examples[0] as Example).key)?.entry : undefined;
+  }
+
+  async #learn(inquiry: Inquiry, { header }: CheckedEntry, reading: Reading | undefined): Promise<void> {
+    const { host, report } = this.#parts;
+    const { call, scope, settings, weight } = inquiry;
+    const gist = header.status === 200 && gistOf(reading);
+    const vector = gist && (await this.#within(LATE_EMBEDDING_MS, inquiry.embedding));
+    if (!gist || !vector) return;
+    const vote = inquiry.vote ?? scope.examples.vote(vector, host.now());
+    const label = await this.#labelOf(inquiry, gist, reading as Reading, vote);
+    if (label === undefined) return;
+
+    const isWrong = label !== vote?.agreeing[0]?.label;
+    const isCounted = call.treatment.mode === 'shadow' ? inquiry.isShadowHit : weight;
+    if (isCounted)
+      report({
+        type: 'check',
+        call,
+        model: call.traits.model,
+        isWrong,
+        weight: inquiry.isShadowHit ? 1 : (weight as number),
+      });
+    // A real hit would have taught nothing.
+    if (inquiry.isShadowHit) return;
+    if (weight && scope.alarm.note(isWrong, settings.maxError)) return scope.restart();
+    const example: Example = { key: header.key, expiresAt: header.expiresAt, label };
+    if (vote?.score !== undefined) example.trial = [vote.score, weight ?? 1, isWrong];
+    const saving = scope.learn({ example, vector });
+    this.#weigh(inquiry.id, scope);
+    await saving;
+  }
+
+  /** Undefined if it took a judge to say, and the judge did not. */
+  async #labelOf(
+    inquiry: Inquiry,
+    gist: string,
+    reading: Reading,
+    vote: Vote | undefined,
+  ): Promise<string | undefined> {
+    const { call, settings, question } = inquiry;
+    const label = (await this.#parts.host.sha256(gist)).slice(0, 16);
+    const nearest = vote?.agreeing[0];
+    const isProse = reading.choices.every(
+      ({ text, toolCalls }) => toolCalls.length === 0 && parseJson(text) === undefined,
+    );
+    if (!settings.judge || !nearest || nearest.label === label || !isProse) return label;
+    const entry =
+      (vote.similarity >= JUDGED_FROM_SIMILARITY || vote.score !== undefined) &&
+      (await this.#answerOf(inquiry, [nearest]));
+    if (!entry) return label;
+    const texts = { question, reference: textOf(reading), candidate: textOf(readingOf(call, entry)) };
+    const isSame = texts.reference === texts.candidate || (await judge(this.#parts.ask, call, settings.judge, texts));
+    // A check that cannot be judged counts as wrong, or a broken judge would leave serving unwatched.
+    if (isSame === undefined && !inquiry.weight) return undefined;
+    return isSame ? nearest.label : label;
+  }
+
+  /** An embedder that keeps being slow is left alone but for a probe now and then. */
+  async #embed(call: KeyedCall, { embeddings }: Similar, text: string): Promise<Int8Array | undefined> {
+    const { host, ask } = this.#parts;
+    const breaker = this.#embedders.get(embeddings.provider) ?? new Breaker();
+    this.#embedders.set(embeddings.provider, breaker);
+    if (!breaker.allows(host.now())) return undefined;
+    const askedAt = host.now();
+    const cancel = host.after(EMBEDDING_MS, () => breaker.failed('slow', host.now()));
+    const vector = await embed(ask, call, embeddings, text);
+    cancel();
+    // A quick refusal may be about one caller's key, and costs the others no time.
+    if (host.now() - askedAt < EMBEDDING_MS) breaker.succeeded();
+    return vector;
+  }
+
+  #within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve) => {
+      const cancel = this.#parts.host.after(ms, () => resolve(undefined));
+      work.then(resolve).then(cancel);
+    });
+  }
+
+  #weigh(id: string, scope: Scope): void {
+    if (this.#scopes.peek(id) !== scope) return;
+    // The cache takes a size anew only for another value.
+    this.#scopes.delete(id);
+    this.#scopes.set(id, scope);
+  }
+}

@@ -1,0 +1,97 @@
+// What `ignore-text` can name. Each repetition here is bounded or cannot overlap another, so matching is linear.
+
+import { RE2JS } from 're2js';
+
+export interface Pattern {
+  name: string;
+  /** Where it matches, in order and without overlaps. */
+  find(text: string): Iterable<[start: number, end: number]>;
+  /** Each distinct value gets a number, so that it still counts which of them are equal. */
+  isNumbered?: boolean;
+  /** The value is masked wherever else the request has it. */
+  spreads?: boolean;
+}
+
+const MONTH =
+  '(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\\.?';
+const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|sday|nesday|rsday|urday|day)?\\.?,? )?';
+const DAY = '(?:0?[1-9]|[12]\\d|3[01])';
+const YEAR = '(?:19|20)\\d\\d';
+const ORDINAL = `${DAY}(?:st|nd|rd|th)?`;
+const DATE_FORMS = [
+  `${YEAR}[-/](?:0[1-9]|1[0-2])[-/]${DAY}`,
+  `${DAY}[/.]${DAY}[/.]${YEAR}`,
+  `(?:${MONTH} ${ORDINAL}|${ORDINAL} (?:of )?${MONTH}),? ${YEAR}`,
+];
+
+export const DATE = new RegExp(`\\b${WEEKDAY}(?:${DATE_FORMS.join('|')})(?!\\d)`, 'gi');
+const TIME = /(?<![\d:])(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d{1,9})?)?(?!:?\d)(?: ?[ap]m\b)?/gi;
+const UUID = /(?<![\da-f])[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?![\da-f])/gi;
+
+/**
+ * @param hint is far quicker to look for, and text without it has no match.
+ * @param regex its first group, if it has one, is what is masked. That group must end the match.
+ */
+const native = (name: string, hint: RegExp, regex: RegExp, more?: Partial<Pattern>): Pattern => ({
+  name,
+  *find(text) {
+    if (!hint.test(text)) return;
+    for (const { index, 0: whole, 1: value = whole } of text.matchAll(regex))
+      yield [index + whole.length - value.length, index + whole.length];
+  },
+  ...more,
+});
+
+/** The lines that Codex, opencode and Claude Code write anew for each run. */
+const AGENTS = [
+  native('agents', /Chunk ID|Wall time|cch=/, /(?:^Chunk ID: |^Wall time: |\bcch=)([\da-f.]{1,32})/gm),
+  native(
+    'agents',
+    /date/,
+    /(?:<current_date>|Today's date(?: is|:) )((?:\w{3} \w{3} \d\d |\d{4}[-/]\d\d[-/])\d{2,4})/g,
+  ),
+  native('agents', /<cwd>|orking directory: /, /(?:<cwd>|[Ww]orking directory: )((?:\/|[A-Z]:\\)[^\n<]{3,1024})/g, {
+    spreads: true,
+  }),
+];
+
+const NAMED: Record<string, Pattern[]> = {
+  uuids: [native('uuids', /-\w{4}-/, UUID, { isNumbered: true })],
+  dates: [native('dates', /(?:19|20)\d\d/, DATE)],
+  times: [native('times', /\d:\d/, TIME)],
+  agents: AGENTS,
+  // Found by their place, not by their text.
+  'tool-ids': [],
+};
+
+export const PATTERN_NAMES = Object.keys(NAMED);
+
+/** Throws if `written` is neither a name nor a regular expression that RE2 accepts. */
+export function patternsOf(written: string): Pattern[] {
+  if (Object.hasOwn(NAMED, written)) return NAMED[written] as Pattern[];
+  const regex = RE2JS.compile(written);
+  return [
+    {
+      name: written,
+      *find(text) {
+        if (!regex.test(text)) return;
+        for (const matcher = regex.matcher(text); matcher.find(); )
+          if (matcher.end() > matcher.start()) yield [matcher.start(), matcher.end()];
+      },
+    },
+  ];
+}
+
+/** What is wrong with an item of `ignore-text`, if anything. */
+export function mistakeIn(written: string): string | undefined {
+  if (Object.hasOwn(NAMED, written)) return undefined;
+  if (/^[a-z_-]*$/i.test(written))
+    return `Use one of ${PATTERN_NAMES.join(', ')}, or a regular expression. For a plain word, write "(?:word)"`;
+  if (/^\/.+\/[a-z]*$/.test(written))
+    return 'Leave out the slashes around a regular expression. For any letter case, begin it with (?i)';
+  try {
+    return RE2JS.compile(written).test('') ? 'It matches empty text. Make it match at least one character' : undefined;
+  } catch (error) {
+    return `${(error as Error).message}. Use RE2 syntax, which has no look-around and no back-references`;
+  }
+}
