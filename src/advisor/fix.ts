@@ -19,10 +19,11 @@ export interface Fix {
   /** The file to change, or `REPRISE`. */
   file: string;
   table: string;
-  /** What to do with `lines`, and what to restart. Code is between backticks. */
+  /** What to do with `text`, and what to restart. Code is between backticks. */
   steps: string;
+  text: string;
+  /** The provider's keys that change, as TOML and as values. */
   lines: string[];
-  /** The provider's keys that change. */
   settings: Record<string, string[]>;
 }
 
@@ -49,14 +50,14 @@ export function toFix(
   const name = Object.keys(providers).find((written) => written.toLowerCase() === provider.name);
   const own = object(name && providers[name]);
   const table = `[${isWorker ? 'vars.REPRISE.' : ''}providers.${name ?? provider.name}]`;
+  const lines = Object.entries(settings).map(([key, names]) => `${key} = [${names.map(tomlString).join(', ')}]`);
   if (source.isVariable) {
     const all = { ...source.written, providers: { ...providers, [name ?? provider.name]: { ...own, ...settings } } };
     const steps = `set the variable \`REPRISE\` to this. ${restart}`;
-    return { file: 'REPRISE', table, steps, lines: [JSON.stringify(all)], settings };
+    return { file: 'REPRISE', table, steps, text: JSON.stringify(all), lines, settings };
   }
 
   const file = source.path ?? source.file;
-  const lines = Object.entries(settings).map(([key, names]) => `${key} = [${names.map(tomlString).join(', ')}]`);
   if (!name) {
     const where = source.path
       ? `add this at the end of \`${file}\``
@@ -65,7 +66,8 @@ export function toFix(
       file,
       table,
       steps: `${where}. ${restart}`,
-      lines: ['', table, ...lines].slice(source.path ? 0 : 1),
+      text: ['', table, ...lines, ''].join('\n'),
+      lines,
       settings,
     };
   }
@@ -76,7 +78,7 @@ export function toFix(
     present.length > 0
       ? `delete ${present.join(' and ')} under \`${table}\` in \`${file}\`, and put this in its place`
       : `add this right under \`${table}\` in \`${file}\``;
-  return { file, table, steps: `${deletion}. ${restart}`, lines, settings };
+  return { file, table, steps: `${deletion}. ${restart}`, text: lines.join('\n'), lines, settings };
 }
 
 /** JSON's escapes are TOML's too, but TOML also forbids a bare DEL. */

@@ -94,7 +94,13 @@ function causeTable({ totals }: StatsReply): string[] {
 
 function findingLines(finding: Finding): string[] {
   const { provider, message, fix } = finding;
-  const change = [`If the answer does not depend on it, ${fix.steps}`, ...fix.lines.map((line) => `  ${line}`)];
+  const change = [
+    `If the answer does not depend on it, ${fix.steps}`,
+    ...fix.text
+      .trim()
+      .split('\n')
+      .map((line) => `  ${line}`),
+  ];
   return [`${provider}: ${message}`, forecast(finding), ...change].map(printable);
 }
 

@@ -38,6 +38,7 @@ export class Scope {
   readonly #targets: readonly string[];
   #epoch?: string;
   #pagesRead = 0;
+  #hasNewTrials = false;
   #unsaved: Learned[] = [];
   #calibration?: { value: Calibration; maxError: number; until: number };
   /** Times and not promises, since workerd may kill the request that began either. */
@@ -52,12 +53,16 @@ export class Scope {
 
   calibration(maxError: number): Calibration {
     const now = this.#parts.host.now();
-    if (this.#calibration?.maxError !== maxError || now >= this.#calibration.until)
+    // The line stands still while the alarm makes up its mind, or the first wrong check would end its evidence.
+    const isStale = !this.alarm.isWary && (this.#hasNewTrials || now >= (this.#calibration?.until ?? 0));
+    if (this.#calibration?.maxError !== maxError || isStale) {
+      this.#hasNewTrials = false;
       this.#calibration = {
         value: new Calibration(this.examples.trials(now), maxError),
         maxError,
         until: now + SYNC_MS,
       };
+    }
     return this.#calibration.value;
   }
 
@@ -73,7 +78,7 @@ export class Scope {
 
   learn(learned: Learned): Promise<void> {
     this.examples.add(learned.example, learned.vector);
-    if (learned.example.trial) this.#calibration = undefined;
+    if (learned.example.trial) this.#hasNewTrials = true;
     if (this.#unsaved.length < MAX_UNSAVED) this.#unsaved.push(learned);
     return this.#saveSoon(SYNC_MS);
   }
@@ -103,7 +108,7 @@ export class Scope {
     for (const page of [...pages, head])
       for (const { example, vector } of page?.epoch === head.epoch ? page.learned : [])
         this.examples.add(example, vector);
-    this.#calibration = undefined;
+    this.#hasNewTrials = true;
   }
 
   async #saveSoon(waitMs: number): Promise<void> {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chat, gemini, messages, said, withFields, withHeaders, withText } from '../e2e/calls.ts';
+import { chat, chatAnswer, gemini, messages, said, withFields, withHeaders, withText } from '../e2e/calls.ts';
 import { ownProject, statuses } from './session.ts';
 
 const openai = (table) => ({ settings: { providers: { openai: table } } });
@@ -157,4 +157,15 @@ test('a key that names a file or a prompt tells calls apart', async () => {
   ];
   expect((await project.record(calls, { env })).summary.recorded).toBe(4);
   expect((await project.replay(calls)).summary).toMatchObject({ replayed: 4, unused: [] });
+});
+
+test('a cassette follows ignore-text, but not to another value than its answer quotes', async () => {
+  const project = await ownProject({ providers: { openai: { 'ignore-text': ['dates'] } } });
+  const on = (date, question) =>
+    chat({ messages: [{ role: 'system', content: `Today is ${date}.` }, ...said(question)] });
+  project.provider.next({}, { json: chatAnswer({ content: 'It is 2027-01-04.' }) });
+  await project.record([on('2027-01-04', 'Hello'), on('2027-01-04', 'Date?')]);
+  const calls = [on('2027-01-05', 'Hello'), on('2027-01-05', 'Date?'), on('2027-01-04', 'Date?')];
+  const { replies } = await project.replay(calls, { settings: null });
+  expect(replies.map(({ status }) => status === 200)).toEqual([true, false, true]);
 });

@@ -91,3 +91,13 @@ export const scriptUpload = (provider) =>
     { headers: { 'x-goog-upload-url': `${provider.url}/upload/v1beta/files?upload_id=1` } },
     { headers: { 'x-goog-upload-status': 'final' }, json: { file: { name: 'files/a' } } },
   );
+
+/** A multipart call with a boundary of its own. A part is `{ name, value }` or `{ name, filename, base64 }`. */
+export async function form(path, parts) {
+  const data = new FormData();
+  for (const { name, value, filename, contentType: type, base64 } of parts)
+    data.append(name, value ?? new File([Buffer.from(base64, 'base64')], filename, { type }));
+  const encoded = new Response(data);
+  const call = post(path, Buffer.from(await encoded.arrayBuffer()));
+  return withHeaders(call, { 'content-type': encoded.headers.get('content-type') });
+}

@@ -1,14 +1,23 @@
-// Real provider exchanges, one JSON file each, from the folder that RECORDINGS_DIR names.
+// Real provider exchanges, one JSON file each, from the folders that RECORDINGS_DIR names, with colons between.
+
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { send } from '../support/client.ts';
-import { post } from './calls.ts';
+import { form, post } from './calls.ts';
 import { expectBypassed, expectNotStored, expectStored } from './expectations.ts';
 import { HOSTS, useStack } from './stack.ts';
 
 const folder = process.env.RECORDINGS_DIR;
-const names = folder ? readdirSync(folder).filter((name) => name.endsWith('.json')) : [];
+const files = new Map(
+  (folder?.split(delimiter) ?? []).flatMap((path) =>
+    readdirSync(path)
+      .filter((name) => name.endsWith('.json'))
+      .map((name) => [name, JSON.parse(readFileSync(join(path, name), 'utf8'))]),
+  ),
+);
+const names = [...files.keys()];
+const providers = Object.fromEntries([...files.values()].map(({ provider }) => [provider, {}]));
 
 /** Embeddings are kept per input, so a hit has the same values but need not have the same bytes. */
 async function expectSameVectors({ host, provider }, call) {
@@ -28,20 +37,24 @@ const CHECKS = {
 };
 
 describe.skipIf(!folder).each(HOSTS)('recordings on the %s', (kind) => {
-  const stack = useStack(kind);
+  const stack = useStack(kind, { settings: { providers } });
 
   test('the folder holds recordings', () => expect(names).not.toEqual([]));
 
   test.each(names)('%s', async (name) => {
-    const recording = JSON.parse(readFileSync(join(folder, name), 'utf8'));
-    const { provider, path, request, status, contentType, body } = recording;
-    stack.provider.always({ status, headers: { 'content-type': contentType }, chunks: [body] });
-    const call = post(`/${provider}${path}`, request);
-    call.headers['x-cache-namespace'] = name;
+    const recording = files.get(name);
+    const { provider, path, request, requestForm, requestHeaders, status, contentType, body, bodyBase64 } = recording;
+    stack.provider.always({
+      status,
+      headers: { 'content-type': contentType },
+      chunks: [body ?? Buffer.from(bodyBase64, 'base64')],
+    });
+    const call = requestForm ? await form(`/${provider}${path}`, requestForm) : post(`/${provider}${path}`, request);
+    Object.assign(call.headers, requestHeaders, { 'x-cache-namespace': name });
 
     const isVectors = path.endsWith('/embeddings') && recording.expect === 'stored';
     const replies = await (isVectors ? expectSameVectors : CHECKS[recording.expect])(stack, call);
     expect(replies.map((reply) => reply.status)).toEqual([status, status]);
-    expect(stack.provider.calls[0]).toMatchObject({ path, json: request });
+    expect(stack.provider.calls[0]).toMatchObject(requestForm ? { path, bytes: call.body } : { path, json: request });
   });
 });

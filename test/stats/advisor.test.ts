@@ -111,12 +111,12 @@ test.each([
   ['a timestamp', (count) => new Date(count * 1001).toISOString()],
   ['a date in words', (count) => `March ${count + 1}, 2027`],
   ['a UUID', () => randomUUID()],
-])('it says when prompts differ only by %s, and offers no line for that', async (_name, textOf) => {
+])('it says when prompts differ only by %s, and offers a line for that', async (_name, textOf) => {
   const { findings } = await adviceOn((_v, count) => ({ body: chatBody(`Given ${textOf(count)}, sum up.`) }));
   expect(findings).toMatchObject([
-    { kind: 'prompt', misses: 29, message: expect.stringContaining('date, time or UUID') },
+    { kind: 'prompt', misses: 29, message: expect.stringContaining('date, time or id') },
   ]);
-  expect(findings[0].fix).toBeUndefined();
+  expect(findings[0].fix.lines).toEqual([expect.stringMatching(/^ignore-text = \["(dates|times|uuids)"\]$/)]);
 });
 
 describe('samples', () => {

@@ -44,6 +44,7 @@ export function newWorld() {
         cache: header('x-cache-status'),
         key: header('x-cache-key'),
         reason,
+        cacheStatus: header('cache-status'),
         text: reply,
       };
     }

@@ -22,11 +22,7 @@ function toCard(finding, index) {
     ),
     element('p', '', ...withCode(finding.message)),
     element('p', 'quiet', forecast(finding)),
-    snippet(
-      `copy-${index}`,
-      withCode(`If the answer does not depend on it, ${finding.fix.steps}`),
-      finding.fix.lines.join('\n'),
-    ),
+    snippet(`copy-${index}`, withCode(`If the answer does not depend on it, ${finding.fix.steps}`), finding.fix.text),
   );
 }
 

@@ -1,0 +1,39 @@
+import { randomUUID } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { toFix } from '../../src/advisor/fix.ts';
+import { loadConfig } from '../../src/config/config.ts';
+import { CHAT, newWorld } from './observed.ts';
+
+async function findingFor(message) {
+  const instance = newWorld().start();
+  for (let day = 10; day < 20; day++)
+    await instance.send(CHAT, { model: 'm', messages: [{ role: 'user', ...message(day) }] });
+  return (await instance.stats()).advisor.findings;
+}
+
+test("a message's id is proposed as a field", async () =>
+  expect(await findingFor(() => ({ id: randomUUID(), content: 'q' }))).toMatchObject([
+    { kind: 'exclude', fields: ['messages.*.id'] },
+  ]));
+
+test('of what is in the text, only what changes is proposed', async () =>
+  expect(await findingFor((day) => ({ content: `On 2027-01-${day} at 09:00` }))).toMatchObject([
+    { kind: 'prompt', fix: { lines: ['ignore-text = ["dates"]'] } },
+  ]));
+
+test('the steps are for the source in use', () => {
+  const written = { 'memory-mb': 1 };
+  const fix = (source) =>
+    toFix(
+      loadConfig({}, written).providers.get('gemini'),
+      { fields: ['a'] },
+      { file: 'reprise.toml', written, ...source },
+    );
+  expect(fix({})).toMatchObject({
+    steps: expect.stringMatching(/save this as `reprise.toml`.*restart/),
+    text: '\n[providers.gemini]\nexclude-fields = ["a"]\n',
+  });
+  expect(fix({ path: 'prod.toml' }).steps).toContain('at the end of `prod.toml`');
+  const json = fix({ isVariable: true }).text;
+  expect(JSON.parse(json)).toEqual({ 'memory-mb': 1, providers: { gemini: { 'exclude-fields': ['a'] } } });
+});

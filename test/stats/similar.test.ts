@@ -1,0 +1,183 @@
+import { describe, expect, test } from 'vitest';
+import { settle } from '../races/clock.ts';
+import { CHAT, newWorld } from './observed.ts';
+
+const TOPICS = 4;
+const similar = { embeddings: 'openai/embedder', 'max-error': 0.05 };
+
+function noise(seed) {
+  let state = Math.imul(seed + 1, 0x9e3779b1);
+  return () => {
+    state = (Math.imul(state ^ (state >>> 15), 0x2c1b3c6d) + 0x9e3779b9) | 0;
+    return (state >>> 8) / 2 ** 24 - 0.5;
+  };
+}
+
+/** Question `n` is about topic `n % TOPICS`, and lies near the others of its topic. */
+function vectorOf(number, dimensions) {
+  const [topic, own] = [noise(number % TOPICS), noise(number + 100)];
+  return Array.from({ length: dimensions }, () => topic() + 0.4 * own());
+}
+
+function setUp(settings = {}, dimensions = 64) {
+  const world = newWorld();
+  const provider = {
+    answer: (number) => `Topic ${number % TOPICS}`,
+    embed: (call, reply) => call.reply(reply),
+    judged: 0,
+  };
+  world.upstream.respond = (call) => {
+    const { input, messages, model } = call.json;
+    const number = Number(/\d+/.exec(input ?? messages.at(-1).content));
+    if (input)
+      return provider.embed(call, {
+        data: [{ index: 0, embedding: vectorOf(number, dimensions) }],
+        usage: { prompt_tokens: 1000 },
+      });
+    if (model !== 'judge') return call.answer(provider.answer(number));
+    provider.judged++;
+    const { reference, candidate } = JSON.parse(messages[1].content);
+    call.answer(reference.slice(0, 7) === candidate.slice(0, 7) ? 'YES' : 'NO');
+  };
+  const prices = { m: { input: 1000, output: 1000 }, embedder: { input: 0.1, output: 0 } };
+  const start = (more) =>
+    world.start({ settings: { providers: { openai: { similar, prices, ...settings, ...more } } } });
+  const instance = start();
+  let next = 0;
+  /** Asks new questions, and gives the replies that were similar hits. */
+  async function ask(count, through = [instance], headers = {}, system = 'Sort it.') {
+    const hits = [];
+    for (const end = next + count; next < end; next++) {
+      const messages = [
+        { role: 'system', content: system },
+        { role: 'user', content: `Question ${next}` },
+      ];
+      const reply = await through[(next % 7) % through.length].send(
+        CHAT,
+        { model: 'm', messages },
+        { authorization: 'Bearer one', ...headers },
+      );
+      expect(reply.status).toBe(200);
+      if (reply.cacheStatus.includes('similar'))
+        hits.push({ ...reply, messages, isRight: reply.text.includes(provider.answer(next).slice(0, 7)) });
+      await world.clock.advance(100, settle);
+    }
+    return hits;
+  }
+  return { world, provider, instance, start, ask };
+}
+
+async function serving(settings, dimensions) {
+  const scene = setUp(settings, dimensions);
+  await scene.ask(100);
+  expect((await scene.ask(20)).length).toBeGreaterThan(10);
+  return scene;
+}
+
+test.each([64, 1536])(
+  'learns to serve, keeps checking and counts its spend, with %i dimensions',
+  async (dimensions) => {
+    const { ask, instance } = await serving({}, dimensions);
+    const hits = await ask(200);
+    expect([hits.length > 150, hits.length < 200, hits.every(({ isRight }) => isRight)]).toEqual([true, true, true]);
+    const { similar: figures, saved, hitsByTier } = (await instance.stats()).totals;
+    expect(figures).toMatchObject({
+      hits: hitsByTier.similar,
+      wrong: 0,
+      maxError: 0.05,
+      interval: [expect.closeTo(0), expect.any(Number)],
+    });
+    expect([figures.checks > 5, figures.spentUsd > 0]).toEqual([true, true]);
+    expect(saved.usd).toBeCloseTo(0.015 * figures.hits - figures.spentUsd, 6);
+    const exact = await instance.send(
+      CHAT,
+      { model: 'm', messages: hits[0].messages },
+      { authorization: 'Bearer one', 'cache-control': 'only-if-cached' },
+    );
+    expect(exact.status).toBe(404);
+  },
+);
+
+test.each([
+  ['templated prompts with answers of their own', (number) => `Order ${number} has shipped`],
+  ['random answers', (number) => `Topic ${Math.floor(3 * (noise(number)() + 0.5))}`],
+])('%s get no similar hit', async (_name, answer) => {
+  const { provider, ask } = setUp();
+  provider.answer = answer;
+  expect(await ask(1000)).toEqual([]);
+});
+
+test("when the provider's answers change, serving stops within 30 hits, and then starts again", async () => {
+  const { provider, ask } = await serving();
+  provider.answer = (number) => `Other ${number % TOPICS}`;
+  const hits = await ask(400);
+  expect(hits.filter(({ isRight }) => !isRight).length).toBeLessThanOrEqual(30);
+  expect(hits.filter(({ isRight }) => isRight).length).toBeGreaterThan(100);
+});
+
+test('nothing crosses a credential, a namespace or a system prompt, and a caller can refuse', async () => {
+  const { ask, instance } = await serving();
+  for (const headers of [
+    { authorization: 'Bearer two' },
+    { 'x-cache-namespace': 'n' },
+    { 'x-cache-similar': 'off' },
+    { 'cache-control': 'no-cache' },
+  ])
+    expect(await ask(10, [instance], headers)).toEqual([]);
+  expect(await ask(10, [instance], {}, 'Another job.')).toEqual([]);
+});
+
+test('instances learn together, and a new one serves from the store', async () => {
+  const { ask, start, world } = setUp();
+  await ask(120, [start(), start(), start()]);
+  await world.clock.advance(3000, settle);
+  expect((await ask(10, [start()])).length).toBeGreaterThan(5);
+});
+
+test.each([
+  ['a purge', ({ instance }) => instance.admin('/_admin/purge', { models: ['m'] })],
+  ['the TTL', ({ world }) => world.clock.jump(121 * 60_000)],
+])('%s ends what was learned', async (_name, end) => {
+  const scene = await serving();
+  await end(scene);
+  expect([await scene.ask(20), await scene.ask(10, [scene.start()])]).toEqual([[], []]);
+});
+
+describe('an embedder', () => {
+  test('that fails or hangs costs a miss', async () => {
+    const { provider, ask, world } = await serving();
+    provider.embed = (call) => call.fail();
+    expect(await ask(5)).toEqual([]);
+    provider.embed = () => {};
+    const asking = ask(1);
+    await settle();
+    await world.clock.advance(1001, settle);
+    expect(await asking).toEqual([]);
+  });
+
+  test("of another provider never gets the caller's key, and an exact hit never reaches it", async () => {
+    const { ask, world, instance } = setUp({ similar: { embeddings: 'deepseek/embedder' } });
+    await ask(3);
+    const embedded = () => world.upstream.calls.filter(({ url }) => url.endsWith('/embeddings'));
+    expect(embedded().map(({ init }) => JSON.stringify(init.headers).includes('one'))).toEqual([false, false]);
+    const { messages } = world.upstream.calls[0].json;
+    expect((await instance.send(CHAT, { model: 'm', messages }, { authorization: 'Bearer one' })).cache).toBe('HIT');
+    expect(embedded()).toHaveLength(2);
+  });
+});
+
+test('a judge finds prose the same', async () => {
+  const { provider, ask } = setUp({ similar: { ...similar, judge: 'openai/judge' } });
+  provider.answer = (number) => `Topic ${number % TOPICS}, in the words of answer ${number}`;
+  const hits = await ask(200);
+  expect([hits.length > 50, hits.every(({ isRight }) => isRight), provider.judged > 30]).toEqual([true, true, true]);
+});
+
+test('in shadow mode it learns and reports, and serves once that ends', async () => {
+  const { ask, instance, start, world } = setUp({ mode: 'shadow' });
+  expect(await ask(200)).toEqual([]);
+  const { shadow, totals } = await instance.stats();
+  expect([shadow.hits > 50, shadow.sameRate, totals.similar.hits]).toEqual([true, 1, 0]);
+  await world.clock.advance(3000, settle);
+  expect((await ask(10, [start({ mode: 'cache' })])).length).toBeGreaterThan(5);
+});

@@ -1,0 +1,75 @@
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { chat } from '../../src/apis/chat.ts';
+import { canonicalBody } from '../../src/key/body.ts';
+import { rulesFor } from '../../src/key/rules.ts';
+import { chatBody, testConfig } from '../races/instance.ts';
+
+const configured = (items) => testConfig({ providers: { openai: { 'ignore-text': items } } }).providers.get('openai');
+const rules = rulesFor(configured(['dates', 'Times', 'uuids', 'tool-ids', 'run-\\d+']), chat);
+const keyOf = (body) => canonicalBody({ value: body, ambiguous: false }, rules);
+const same = (a, b) => keyOf(chatBody(a)) === keyOf(chatBody(b));
+const [U1, U2] = ['0b9f1c1e-1111-4222-8333-444455556666', 'ffffffff-1111-4222-8333-444455556666'];
+
+test.each([
+  ['Today is 2027-01-02.', 'Today is 2028-12-31.', true],
+  ['Sat, 2 Jan 2027', 'March 3rd, 2026', true],
+  ['2027-01-02T09:15:00.123Z', '2027-01-03T23:59:59.999Z', true],
+  ['at 9:15 am', 'at 11:00 PM', true],
+  [`${U1} ${U1}`, `${U2} ${U2}`, true],
+  ['run-1', 'run-22', true],
+  [`${U1} ${U1}`, `${U1} ${U2}`, false],
+  ['2027-01-02', '09:15', false],
+  ['Part 1234-56-78', 'Part 1234-56-79', false],
+  ['odds of 50:50', 'odds of 60:40', false],
+  ['2027-01-02', '\ue000dates \ue000', false],
+  ['2027-01-02 2027-01-02', '2027-01-02 \ue000dates \ue000', false],
+])('%j and %j: same %s', (a, b, expected) => expect(same(a, b)).toBe(expected));
+
+test('a mask never merges requests that differ outside it', () => {
+  const word = fc.oneof(
+    fc.stringMatching(/^[a-z\ue000 ]{0,4}$/),
+    fc.constantFrom('\ue000dates \ue000', '\ue000uuids 0\ue000'),
+  );
+  const shape = fc.array(fc.oneof(word, fc.constant(null)), { maxLength: 3 });
+  const date = fc.date({ min: new Date('1990'), max: new Date('2090'), noInvalidDate: true });
+  const text = (parts, day) => parts.map((part) => part ?? `[${day.toISOString().slice(0, 10)}]`).join('|');
+  const epoch = new Date('2000');
+  const holds = (a, b, one, other) => {
+    expect(same(text(a, one), text(a, other))).toBe(true);
+    expect(same(text(a, one), text(b, other))).toBe(text(a, epoch) === text(b, epoch));
+  };
+  fc.assert(fc.property(shape, shape, date, date, holds), { seed: 13, numRuns: 2000 });
+});
+
+test('tool ids are renamed in order, so swapped results still differ', () => {
+  const turn = ([first, second], answered) => ({
+    model: 'm',
+    messages: [
+      { role: 'assistant', tool_calls: [first, second].map((id, at) => ({ id, function: { name: `f${at}` } })) },
+      ...answered.map((tool_call_id, at) => ({ role: 'tool', tool_call_id, content: `result ${at}` })),
+    ],
+  });
+  expect(keyOf(turn(['a', 'b'], ['a', 'b']))).toBe(keyOf(turn(['y', 'x'], ['y', 'x'])));
+  expect(keyOf(turn(['a', 'b'], ['a', 'b']))).not.toBe(keyOf(turn(['a', 'b'], ['b', 'a'])));
+});
+
+test('a request with nothing to mask keeps its key, and no setting is masked', () => {
+  const body = chatBody('Hello', { model: 'gpt-4o-2024-08-06', stop: '2027-01-02' });
+  expect(keyOf(body)).toBe(canonicalBody({ value: body, ambiguous: false }, rulesFor(configured([]), chat)));
+});
+
+test('a pattern that would backtrack for ever comes to an end', () => {
+  const body = { value: chatBody(`${'a'.repeat(50_000)}!`), ambiguous: false };
+  expect(canonicalBody(body, rulesFor(configured(['(a+)+b']), chat))).not.toContain('masked');
+});
+
+describe('a bad item names its cause', () => {
+  test.each([
+    ['date', /one of uuids, dates/],
+    ['(?=a)b', /look-around/],
+    ['(a', /missing closing/],
+    ['a*', /empty text/],
+    ['/\\d+/g', /slashes/],
+  ])('%s', (item, cause) => expect(() => configured([item])).toThrow(cause));
+});
