@@ -17,9 +17,9 @@ export function chart(results) {
   const height = 34 + ROW * bars.length;
   const rows = bars.flatMap(({ title, rival, value, atLeast, met }, index) => {
     const y = 30 + ROW * index;
-    const amount = (ratio) => (rival === 'nginx' ? `${shown(ratio)}×` : `${Math.round(100 * ratio)}%`);
+    const amount = (ratio) => (!rival.startsWith('empty') ? `${shown(ratio)}×` : `${Math.round(100 * ratio)}%`);
     const length = Math.round((targetAt * value) / atLeast);
-    const against = `${rival === 'nginx' ? '' : 'of an '}${rival}`;
+    const against = `${!rival.startsWith('empty') ? '' : 'of an '}${rival}`;
     return [
       text(LEFT - 12, y + 10, title, 'text-anchor="end" class="strong"'),
       text(LEFT - 12, y + 24, `target ${amount(atLeast)} ${against}`, 'text-anchor="end" style="font-size: 11px"'),

@@ -1,4 +1,5 @@
 // The command that starts each contender. `base` is what comes before an API's own path.
+
 import { spawnSync } from 'node:child_process';
 import { chmodSync, copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +8,7 @@ import { projectRoot } from '../test/support/processes.ts';
 import { workerBundle } from '../test/support/worker-bundle.ts';
 import { workerdCommand } from '../test/support/workerd.ts';
 import { missing } from './machine.ts';
-import { completion, newLabel, question } from './prompts.ts';
+import { completion, longStream, newLabel, question } from './prompts.ts';
 
 export const BUN = join(projectRoot, 'node_modules/.bin/bun');
 
@@ -25,16 +26,18 @@ export function njsModule() {
 }
 
 /** The ceiling: a handler that reads the body and answers. One module serves both runtimes. */
-function emptyHandler({ folder }, listening = {}) {
+function emptyHandler({ folder, isStream }, listening = {}) {
+  const asked = question(newLabel());
   const path = join(folder, 'ceiling.js');
   writeFileSync(
     path,
-    `export default {
+    `const answer = new TextEncoder().encode(${JSON.stringify(isStream ? longStream(asked) : completion(0, asked))});
+    export default {
       ...${JSON.stringify(listening)},
       async fetch(request) {
         await request.arrayBuffer();
         const headers = { 'content-type': 'application/json' };
-        return new Response(${JSON.stringify(completion(0, question(newLabel())))}, { headers });
+        return new Response(answer, { headers });
       },
     };`,
   );
@@ -56,6 +59,23 @@ function relayingHandler({ folder, provider }) {
   return path;
 }
 
+/** A folder, held in memory by default, with a peer's configuration filled in. */
+function peerFolder({ port, provider, atEnd }, name, more, parent = '/dev/shm') {
+  const folder = mkdtempSync(join(parent, 'reprise-'));
+  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  atEnd(remove);
+  process.on('exit', remove);
+  // Started by root, nginx does its work as another user.
+  chmodSync(folder, 0o755);
+  const values = { port, provider: new URL(provider.url).host, ...more };
+  const template = readFileSync(join(import.meta.dirname, 'peer', name), 'utf8');
+  writeFileSync(
+    join(folder, name),
+    template.replace(/{{(\w+)}}/g, (_, key) => values[key]),
+  );
+  return folder;
+}
+
 export const CONTENDERS = {
   server: (place) => ({
     command: [process.execPath, REPRISE_BIN, 'serve', '--port', `${place.port}`, '--data', place.folder],
@@ -70,21 +90,17 @@ export const CONTENDERS = {
     return { command: [...command, ...inspector], base: '/openai' };
   },
 
-  nginx({ port, provider, atEnd }) {
-    const folder = mkdtempSync('/dev/shm/reprise-');
-    const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-    atEnd(remove);
-    process.on('exit', remove);
-    // Started by root, nginx does its work as another user.
-    chmodSync(folder, 0o755);
-    const values = { port, provider: new URL(provider.url).host, module: njsModule() };
-    const template = readFileSync(join(import.meta.dirname, 'peer/nginx.conf'), 'utf8');
-    writeFileSync(
-      join(folder, 'nginx.conf'),
-      template.replace(/{{(\w+)}}/g, (_, name) => values[name]),
-    );
+  nginx(place) {
+    const folder = peerFolder(place, 'nginx.conf', { module: njsModule() });
     copyFileSync(join(import.meta.dirname, 'peer/key.js'), join(folder, 'key.js'));
     return { command: ['nginx', '-p', folder, '-c', 'nginx.conf', '-e', 'stderr'] };
+  },
+
+  Varnish(place) {
+    // It compiles its configuration there, which /dev/shm may not allow.
+    const folder = peerFolder(place, 'varnish.vcl', {}, place.folder);
+    const options = ['-F', '-j', 'none', '-T', 'none', '-s', 'malloc,4g', '-a', `127.0.0.1:${place.port}`];
+    return { command: ['varnishd', ...options, '-n', join(folder, 'state'), '-f', join(folder, 'varnish.vcl')] };
   },
 
   'empty Bun': (place) => ({

@@ -14,12 +14,16 @@ export const STANDARD_LOAD = { connections: 200, bytes: 300, repeated: 1000, new
 const SAMPLE_GAP_MS = 40;
 
 /** The load's body, with a run of `@` in place of the label and of `#` in place of a fresh id. */
-export const bodyTemplate = ({ bytes, id = '#'.repeat(LABEL_LENGTH) }) =>
-  chatRequest('@'.repeat(LABEL_LENGTH), { bytes, id });
+export const bodyTemplate = (load) => chatRequest('@'.repeat(LABEL_LENGTH), shapeOf(load, '#'.repeat(LABEL_LENGTH)));
+
+/** With `isNested`, the id that changes is inside an object. */
+function shapeOf({ bytes, id, shape, isNested }, fresh = newLabel()) {
+  return isNested ? { bytes, ...shape, id: 'fixed', trace: { id: fresh } } : { bytes, ...shape, id: id ?? fresh };
+}
 
 /** Fills the cache with the prompts that the load repeats. */
-export const prime = (target, { repeated, bytes, id }) =>
-  repeat(repeated, (index) => ask(target, repeatedLabel(index), { bytes, id }), 8);
+export const prime = (target, load) =>
+  repeat(load.repeated, (index) => ask(target, repeatedLabel(index), shapeOf(load)), 8);
 
 async function runWrk(rig, target, load, seconds) {
   const { host, pathname } = new URL(target.base + CHAT_PATH);
@@ -36,15 +40,15 @@ async function runWrk(rig, target, load, seconds) {
 }
 
 /** wrk cannot tell which request a reply belongs to, so a few requests of the same mix run beside it and are read. */
-async function sample(target, { repeated, newEvery, bytes, id, tier }, signal) {
+async function sample(target, load, signal) {
+  const { repeated, newEvery, tier } = load;
   let newPrompts = 0;
   for (let sent = 1; !signal.aborted; sent++) {
     const isNew = sent % newEvery === 0;
     if (isNew) newPrompts++;
     const expect = target.isCeiling ? undefined : isNew ? 'MISS' : 'HIT';
     const { headers } = await ask(target, isNew ? newLabel() : repeatedLabel(randomInt(repeated)), {
-      bytes,
-      id,
+      ...shapeOf(load),
       expect,
     });
     const status = headers['cache-status'];

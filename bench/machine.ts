@@ -12,6 +12,7 @@ const SOURCES = {
   taskset: 'util-linux; the benchmark runs on Linux only',
   wrk: 'apt install wrk',
   nginx: 'apt install nginx-light libnginx-mod-http-js',
+  varnishd: 'apt install varnish varnish-modules',
   k6: 'micromamba install -c conda-forge k6, or see https://k6.io',
 };
 

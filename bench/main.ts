@@ -10,9 +10,10 @@ import { keyTime } from './cases/key-time.ts';
 import { miss } from './cases/miss.ts';
 import { openStreamCases } from './cases/open-streams.ts';
 import { silence } from './cases/silence.ts';
+import { similarCases } from './cases/similar.ts';
 import { soak } from './cases/soak.ts';
 import { steady } from './cases/steady.ts';
-import { coldCpu, streamCpu } from './cases/stream-cpu.ts';
+import { coldCpu, pacedCpu, streamCpu } from './cases/stream-cpu.ts';
 import { throughput } from './cases/throughput.ts';
 import { tools } from './cases/tools.ts';
 import { upload } from './cases/upload.ts';
@@ -29,7 +30,8 @@ const GROUPS = {
   table: { ...throughput, miss, 'worker-cpu': workerCpu, footprint },
   throughput,
   width: { ...width, 'key-time': keyTime, upload, 'embeddings-hit': embeddingsHit, ...tools },
-  streams: { 'stream-cpu': streamCpu, 'cold-cpu': coldCpu, ...openStreamCases },
+  similar: similarCases,
+  streams: { 'paced-cpu': pacedCpu, 'stream-cpu': streamCpu, 'cold-cpu': coldCpu, ...openStreamCases },
   buffers,
   steady: { 'steady-server': steady('server'), 'steady-worker': steady('worker') },
   soak: { 'soak-server': soak('server'), 'soak-worker': soak('worker') },

@@ -2,7 +2,21 @@
 import { randomBytes } from 'node:crypto';
 
 export const CHAT_PATH = '/v1/chat/completions';
-export const HEADERS = { authorization: 'Bearer sk-benchmark', 'content-type': 'application/json' };
+/** As OpenAI's SDK for Node sends them. */
+export const HEADERS = {
+  authorization: 'Bearer sk-benchmark',
+  'content-type': 'application/json',
+  accept: 'application/json',
+  'user-agent': 'OpenAI/JS 7.0.0',
+  'x-stainless-arch': 'x64',
+  'x-stainless-lang': 'js',
+  'x-stainless-os': 'Linux',
+  'x-stainless-package-version': '7.0.0',
+  'x-stainless-retry-count': '0',
+  'x-stainless-runtime': 'node',
+  'x-stainless-runtime-version': 'v24.0.0',
+  'x-stainless-timeout': '600',
+};
 
 /** A label names a prompt, and comes back in its answer. All are this long, so that all requests are too. */
 export const LABEL_LENGTH = 16;
@@ -32,6 +46,15 @@ export function chatRequest(label, { bytes = 300, id = newLabel(), history = [],
   return JSON.stringify({ model: 'gpt-4o-mini', messages, temperature: 0, request_id: id, ...fields });
 }
 
+/** The shape of a conversation of about that many messages of 1 KB. */
+export const conversation = (kilobytes) => ({
+  bytes: 1000,
+  history: Array.from({ length: kilobytes - 1 }, (_, at) => ({
+    role: at % 2 ? 'assistant' : 'user',
+    content: `On 2027-01-02: ${prose(960)}`,
+  })),
+});
+
 export const answerTo = (asked) => `You asked "${asked}"`;
 
 /** Whether a reply, streamed or not, is the answer to the prompt with this label. */
@@ -59,3 +82,12 @@ export function completion(serial, asked, rest = 'It left the warehouse today an
   const choices = [{ index: 0, message, logprobs: null, finish_reason: 'stop' }];
   return JSON.stringify({ ...replyHead(serial, 'chat.completion'), choices, usage: USAGE });
 }
+
+const event = (delta, finish_reason = null) =>
+  `data: ${JSON.stringify({ id: 'chatcmpl-00001', object: 'chat.completion.chunk', choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+const WORDS = prose(4000).split(' ');
+const MIDDLE = Array.from({ length: 498 }, (_, at) => event({ content: ` ${WORDS[at]}` })).join('');
+
+/** A stream of 500 events, 73 KB. */
+export const longStream = (asked) =>
+  `${event({ content: answerTo(asked) })}${MIDDLE}${event({}, 'stop')}data: [DONE]\n\n`;

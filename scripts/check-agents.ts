@@ -24,6 +24,8 @@ const AGENTS = {
   codex: (url: string) => ({
     args: [
       'exec',
+      // Its default model gets the shell only inside a scripting tool, which the mock does not write for.
+      ...['--model', 'gpt-4.1'],
       '--skip-git-repo-check',
       '--sandbox',
       'danger-full-access',

@@ -1,6 +1,8 @@
 // The Worker's CPU time for a stream, against a Worker that only returns the provider's body, and for its first request.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ask, repeat } from '../client.ts';
+import { njsModule } from '../contenders.ts';
 import { atMost, median, medians } from '../figures.ts';
 import { cpuMs, quiet } from '../machine.ts';
 import { newLabel } from '../prompts.ts';
@@ -60,5 +62,23 @@ export const coldCpu = {
       return { startUpMs, firstMissMs: await cpuOf(worker, miss), secondMissMs: await cpuOf(worker, miss) };
     });
     return { rows: [medians(starts)], notes: ["Start-up includes workerd's own."] };
+  },
+};
+
+export const pacedCpu = {
+  title: 'Server, CPU time of a paced stream that misses, 1,000 at once',
+  prepare: njsModule,
+  async run(rig, { rounds }) {
+    const [server, nginx] = [await rig.contender('server', { store: 'sqlite' }), await rig.contender('nginx')];
+    const relay = { ...nginx, base: `${nginx.url}/relay` };
+    const each = async (target) => {
+      const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock: { events: 100, gapMs: 40 } });
+      return (await cpuOf(target, () => repeat(1000, once, 1000))) / 1000;
+    };
+    await each(server);
+    const row = medians(
+      await repeat(rounds, async () => ({ serverMs: await each(server), nginxMs: await each(relay) })),
+    );
+    return { rows: [row], targets: [atMost('CPU against nginx, unbuffered', row.serverMs / row.nginxMs, 1.5, 'x')] };
   },
 };

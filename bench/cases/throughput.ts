@@ -1,26 +1,40 @@
 // Requests per second on one core, as a ratio to a rival measured in the same rounds.
+
 import { njsModule } from '../contenders.ts';
-import { atLeast, atMost, median, medians } from '../figures.ts';
+import { atLeast, median, medians } from '../figures.ts';
 import { prime, runLoad, STANDARD_LOAD } from '../load.ts';
 import { need } from '../machine.ts';
-import { newLabel } from '../prompts.ts';
+import { conversation, newLabel } from '../prompts.ts';
 
-const LONG_PROMPTS = { ...STANDARD_LOAD, bytes: 100_000, repeated: 50, newEvery: 0 };
+const STREAMED = { stream: true, mock: { isReady: true } };
+const sized = (kilobytes, fields = {}) => ({
+  ...STANDARD_LOAD,
+  repeated: 200,
+  shape: { ...conversation(kilobytes), ...fields },
+});
+/** Varnish can serve only what repeats byte for byte. */
+const identical = (...size) => ({ ...sized(...size), id: newLabel() });
+const HITS_ONLY = { newEvery: 0, tier: /detail=memory/ };
 
 /** The first of `names` is measured against the second. Any further one is shown for scale. */
-function contest(title, names, target, load, { settings = undefined, comparesP99 = false } = {}) {
+function contest(title, names, target, load, { settings = undefined, store = undefined } = {}) {
   return {
     title,
     prepare() {
       need('wrk');
       if (names.includes('nginx')) njsModule();
+      if (names.includes('Varnish')) need('varnishd');
     },
     async run(rig, { rounds, seconds = 10 }) {
       const contenders = [];
       for (const name of names) {
-        const contender = await rig.contender(name, { settings });
+        const contender = await rig.contender(name, {
+          settings,
+          isStream: load.shape?.stream,
+          ...(name === names[0] && store && { store }),
+        });
         await prime(contender, load);
-        await runLoad(rig, contender, load, Math.min(seconds, 5));
+        await runLoad(rig, contender, load, Math.min(seconds, 3));
         contenders.push({ ...contender, results: [] });
       }
       for (let round = 0; round < rounds; round++) {
@@ -33,7 +47,6 @@ function contest(title, names, target, load, { settings = undefined, comparesP99
       const ratios = (field) => ours.results.map((result, round) => result[field] / rival.results[round][field]);
       const rates = ratios('perSecond');
       const targets = [{ ...atLeast(`rate against ${rival.name}`, median(rates), target, 'x'), rounds: rates }];
-      if (comparesP99) targets.push(atMost(`p99 against ${rival.name}`, median(ratios('p99Ms')), 1, 'x'));
       const rows = contenders.map(({ name, results }) => ({ contender: name, ...medians(results) }));
       const notes = rows
         .filter((row) => row.loadBusyPercent > 90 && row.busyPercent < 90)
@@ -43,29 +56,42 @@ function contest(title, names, target, load, { settings = undefined, comparesP99
   };
 }
 
-const AGAINST_NGINX = ['server', 'nginx'];
-const AGAINST_CEILING = ['worker', 'empty Worker'];
+const NGINX = ['server', 'nginx'];
+const VARNISH = ['server', 'Varnish'];
+const CEILING = ['worker', 'empty Worker'];
+const SQLITE = { store: 'sqlite' };
+const NESTED = { ...sized(60), isNested: true };
+const excluding = (more) => ({
+  ...SQLITE,
+  settings: { providers: { openai: { 'exclude-fields': ['trace.id'], ...more } } },
+});
 
 export const throughput = {
-  'server-standard': contest('Server, standard load', [...AGAINST_NGINX, 'empty Bun'], 2, STANDARD_LOAD, {
-    comparesP99: true,
-  }),
-  'server-long': contest('Server, 100 KB prompts, fresh request_id', AGAINST_NGINX, 6, LONG_PROMPTS),
-  'server-identical': contest('Server, 100 KB prompts, identical bytes', AGAINST_NGINX, 20, {
-    ...LONG_PROMPTS,
-    id: newLabel(),
-  }),
-  'server-redis': contest(
-    'Server, every hit from Redis',
-    AGAINST_NGINX,
-    1.2,
-    { ...STANDARD_LOAD, tier: /detail=(?!memory)/ },
-    { settings: { 'memory-mb': 0 } },
+  'server-redis': contest('Server, 300 bytes, Redis', [...NGINX, 'empty Bun'], 2, STANDARD_LOAD),
+  'server-sqlite': contest('Server, 300 bytes, SQLite', NGINX, 1.5, STANDARD_LOAD, SQLITE),
+  'server-json': contest('Server, 4 KB, JSON answer', VARNISH, 2, identical(4), SQLITE),
+  'server-stream-hits': contest(
+    'Server, 4 KB, stream, hits only',
+    [...VARNISH, 'empty Bun'],
+    1.5,
+    { ...identical(4, STREAMED), ...HITS_ONLY },
+    SQLITE,
   ),
-  'worker-memory': contest('Worker, memory hits', AGAINST_CEILING, 0.7, {
-    ...STANDARD_LOAD,
-    newEvery: 0,
-    tier: /detail=memory/,
+  'server-stream': contest('Server, 4 KB, stream', VARNISH, 1.2, identical(4, STREAMED), SQLITE),
+  'server-long': contest('Server, 60 KB, stream', VARNISH, 2, identical(60, STREAMED), SQLITE),
+  'server-nested': contest('Server, 60 KB, nested id', NGINX, 4, NESTED, excluding()),
+  'server-masked': contest(
+    'Server, 60 KB, nested id, ignore-text',
+    NGINX,
+    4,
+    NESTED,
+    excluding({ 'ignore-text': ['dates', 'uuids'] }),
+  ),
+  'worker-hits': contest('Worker, memory hits, JSON', CEILING, 0.85, { ...identical(4), ...HITS_ONLY }),
+  'worker-stream-hits': contest('Worker, memory hits, stream', CEILING, 0.85, {
+    ...identical(4, STREAMED),
+    ...HITS_ONLY,
   }),
-  'worker-standard': contest('Worker, standard load', AGAINST_CEILING, 0.45, STANDARD_LOAD),
+  'worker-rest': contest('Worker, 300 bytes, REST', CEILING, 0.5, STANDARD_LOAD),
+  'worker-sqlite': contest('Worker, 300 bytes, embedded store', CEILING, 0.5, STANDARD_LOAD, SQLITE),
 };

@@ -2,7 +2,7 @@
 // biome-ignore lint/style/useNodejsImportProtocol: njs knows the module by this name only
 import crypto from 'crypto';
 
-const VOLATILE = ['request_id', 'user_session_id', 'created_at'];
+const VOLATILE = ['request_id', 'user_session_id', 'created_at', 'trace'];
 
 function inOrder(node) {
   if (Array.isArray(node)) return `[${node.map(inOrder).join()}]`;

@@ -1,9 +1,10 @@
 // The mock provider, on Bun: it shares a core with the load, so a call must cost next to nothing.
 // A request's `mock` field steers the reply: `waitMs` before it, `bytes` of text, or a stream of `events`
-// that are `gapMs` apart, with a further `pauseMs` after the first and `holdMs` before the end.
+// that are `gapMs` apart, with a further `pauseMs` after the first and `holdMs` before the end. `isReady` is `longStream`.
+
 import { embeddingsFor } from '../../test/support/answers/embeddings.ts';
 import { DONE, dataEvent } from '../../test/support/answers/reply.ts';
-import { answerTo, completion, prose, replyHead, USAGE } from '../prompts.ts';
+import { answerTo, completion, longStream, prose, replyHead, USAGE } from '../prompts.ts';
 
 const AS_JSON = { headers: { 'content-type': 'application/json' } };
 const AS_EVENTS = { headers: { 'content-type': 'text/event-stream' } };
@@ -32,11 +33,23 @@ function eventStream(serial, asked, { events = 20, gapMs = 0, pauseMs = 0, holdM
   });
 }
 
+/** With no stated length, as any stream. */
+const inOneGo = (text) =>
+  new ReadableStream({
+    type: 'direct',
+    async pull(out) {
+      out.write(text);
+      await out.flush();
+      await out.end();
+    },
+  });
+
 async function chat(request) {
   const serial = ++calls;
   const { messages, stream, mock = {} } = await request.json();
   const asked = messages.at(-1).content;
   if (mock.waitMs) await Bun.sleep(mock.waitMs);
+  if (mock.isReady) return new Response(inOneGo(longStream(asked)), AS_EVENTS);
   if (stream) return new Response(eventStream(serial, asked, mock), AS_EVENTS);
   return new Response(completion(serial, asked, mock.bytes && prose(mock.bytes)), AS_JSON);
 }

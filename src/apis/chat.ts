@@ -102,7 +102,7 @@ export function readChat(documents: JsonObject[], { wantsUsage, estimatedInput }
     const said = [...choices.values()].map(({ text, toolCalls }) => [text, toolCalls]);
     usage = { input: estimatedInput, output: estimateTokens(said), isEstimate: true };
   }
-  const { id, model } = documents.find((document) => document.model) ?? {};
+  const [id, model] = ['id', 'model'].map((name) => documents.find((document) => document[name])?.[name]);
   return { choices: [...choices.values()], usage, id: string(id), model: string(model), reach, flaw, ended };
 }
 

@@ -98,7 +98,10 @@ class Masking {
     const isInCall = holder.type === 'tool_use' || path.slice(-2).some((step) => HOLDS_CALL.test(step));
     if (this.#renamesCalls && (TOOL_ID.test(name) || (name === 'id' && isInCall))) return 'tool-ids';
     // An item that brings its own content, as opposed to one that names what the provider has kept.
-    const isItem = path.length === 2 && path[0] === 'input' && /^message$|_call(_output)?$/.test(string(holder.type));
+    const isItem =
+      path.length === 2 &&
+      path[0] === 'input' &&
+      /^(message|additional_tools)$|_call(_output)?$/.test(string(holder.type));
     return this.#renamesItems && name === 'id' && isItem ? 'agents' : undefined;
   }
 

@@ -81,6 +81,7 @@ describe('ignore-text', () => {
           store: false,
           prompt_cache_key: id,
           input: [
+            { type: 'additional_tools', id, role: 'developer', tools: [] },
             {
               type: 'message',
               id,
