@@ -74,7 +74,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     similar: new SimilarPrompts({ ...base, lookup, reads, writes, newOwner, ask }),
     newOwner,
   };
-  return { fetch: routes(parts).fetch, report, mirror, lookup, counters, purges };
+  return { fetch: routes(parts), report, mirror, lookup, counters, purges };
 }
 
 export type App = ReturnType<typeof createApp>;

@@ -12,7 +12,7 @@ export interface Pattern {
   spreads?: boolean;
 }
 
-const MONTH =
+export const MONTH =
   '(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\\.?';
 const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|sday|nesday|rsday|urday|day)?\\.?,? )?';
 const DAY = '(?:0?[1-9]|[12]\\d|3[01])';
@@ -50,7 +50,8 @@ const AGENTS = [
     /date/,
     /(?:<current_date>|Today's date(?: is|:) )((?:\w{3} \w{3} \d\d |\d{4}[-/]\d\d[-/])\d{2,4})/g,
   ),
-  native('agents', /<cwd>|orking directory: /, /(?:<cwd>|[Ww]orking directory: )((?:\/|[A-Z]:\\)[^\n<]{3,1024})/g, {
+  native('agents', /<cwd>/, /<cwd>((?:\/|[A-Z]:\\)[^\n<]{3,1024})(?=<\/cwd>)/g, { spreads: true }),
+  native('agents', /orking directory: /, /^[ -]{0,8}(?:Primary w|W)orking directory: ((?:\/|[A-Z]:\\)\S{3,1024})$/gm, {
     spreads: true,
   }),
 ];
@@ -82,6 +83,8 @@ export function patternsOf(written: string): Pattern[] {
   ];
 }
 
+const ANY_PROSE = 'What is the capital of France?';
+
 /** What is wrong with an item of `ignore-text`, if anything. */
 export function mistakeIn(written: string): string | undefined {
   if (Object.hasOwn(NAMED, written)) return undefined;
@@ -89,7 +92,13 @@ export function mistakeIn(written: string): string | undefined {
     return `Use one of ${PATTERN_NAMES.join(', ')}, or a regular expression. For a plain word, write "(?:word)"`;
   if (/^\/.+\/[a-z]*$/.test(written))
     return 'Leave out the slashes around a regular expression. For any letter case, begin it with (?i)';
+  if (written.split(/[,\s]+/).every((word) => Object.hasOwn(NAMED, word)))
+    return 'Give each name its own quotes, as in ["dates", "times"]';
+  if (written.includes('\b'))
+    return 'It holds a backspace. Write a regular expression in single quotes, where \\b stays as it is';
   try {
+    if (RE2JS.compile(written).matches(ANY_PROSE))
+      return 'It would mask whole prompts, and give all questions one answer. Narrow it';
     return RE2JS.compile(written).test('') ? 'It matches empty text. Make it match at least one character' : undefined;
   } catch (error) {
     return `${(error as Error).message}. Use RE2 syntax, which has no look-around and no back-references`;

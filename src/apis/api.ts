@@ -1,3 +1,4 @@
+import type { HeaderList } from '../headers.ts';
 import type { JsonObject } from '../json.ts';
 import type { NotStoredReason } from '../reasons.ts';
 
@@ -102,6 +103,7 @@ export interface Inputs {
 export interface Address {
   path: string;
   query: string;
+  headers?: HeaderList;
   provider: { baseUrl: string };
 }
 

@@ -1,3 +1,4 @@
+import { headerOf } from '../headers.ts';
 import { count, type JsonObject, object, objects, string } from '../json.ts';
 import type { Address, Api, Reach, Reading, ToolCall, Traits, Usage } from './api.ts';
 import { chat, readChat } from './chat.ts';
@@ -5,14 +6,15 @@ import { readCohereVectors } from './cohere.ts';
 import { fromFrames } from './event-stream.ts';
 import { messages, readMessage } from './messages.ts';
 import { plainPath } from './path.ts';
-import { finish, inputText, isVector, newChoice, plainUsage, result } from './reading.ts';
+import { finish, flawed, inputText, isVector, newChoice, plainUsage, result } from './reading.ts';
 import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
-function describe(body: JsonObject, { path }: Address): Traits {
+function describe(body: JsonObject, { path, headers = [] }: Address): Traits {
   const [, model = '', action = ''] = /\/model\/(.+)\/([\w-]+)$/.exec(plainPath(path)) ?? [];
   let reach: Reach | undefined = hasLink(body.messages) || /:prompt(-router)?\//.test(model) ? 'live' : undefined;
   // A guardrail can be edited while it is a draft.
-  if (object(body.guardrailConfig).guardrailVersion === 'DRAFT') reach = 'live';
+  const version = object(body.guardrailConfig).guardrailVersion ?? headerOf(headers, 'x-amzn-bedrock-guardrailversion');
+  if (version === 'DRAFT') reach = 'live';
   for (const { systemTool } of objects(object(body.toolConfig).tools))
     if (systemTool) reach = furthest(reach, reachOfHosted(string(object(systemTool).name)));
   const wantsJson = object(object(body.outputConfig).textFormat).type === 'json_schema';
@@ -57,7 +59,10 @@ export const converse: Api = {
   content: ['messages', 'system', 'toolConfig', 'outputConfig', 'promptVariables', 'additionalModelRequestFields'],
   volatile: ['requestMetadata'],
   marksPromptCache: true,
-  conversation: conversationIn('messages', (body) => body.temperature ?? object(body.inferenceConfig).temperature),
+  conversation: conversationIn(
+    'messages',
+    (body) => body.temperature ?? object(body.inferenceConfig ?? body.textGenerationConfig).temperature,
+  ),
   describe,
   read: fromFrames(readConverse),
   errorBody: ({ code, message }) => ({ code, message }),
@@ -77,6 +82,8 @@ function readText(documents: JsonObject[]): Reading {
 /** The body is in the model's own form, so the answer's shape chooses its reader. */
 function readInvoked(documents: JsonObject[], traits: Traits, isClosed: boolean): Reading {
   const first = object(documents[0]);
+  if (documents.some((document) => document['amazon-bedrock-guardrailAction'] === 'INTERVENED'))
+    return flawed('refusal');
   if (string(first.type).startsWith('message')) return readMessage(documents);
   if (first.output || first.messageStart) return readConverse(documents);
   if (first.choices) return readChat(documents, traits, isClosed);

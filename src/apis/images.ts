@@ -16,11 +16,12 @@ export const images: Api = {
     choices: count(body.n),
     reach: hasLink(body) ? 'live' : undefined,
   }),
-  read: fromDocuments((documents, { stream }) => {
+  read: fromDocuments((documents, { stream, choices: asked = 1 }) => {
     const made = stream
       ? documents.filter(({ type }) => string(type).endsWith('.completed'))
       : objects(documents[0]?.data);
     if (made.some(({ url }) => hasText(url) && !string(url).startsWith('data:'))) return flawed('expiring-link');
+    if (made.length > 0 && made.length < asked) return flawed('unfinished');
     const choices = made.map(({ b64_json, url }) => ({
       ...newChoice(),
       finish: 'done' as const,

@@ -1,5 +1,5 @@
 import { toText } from '../bytes.ts';
-import { string } from '../json.ts';
+import { isObject, parseJson, string } from '../json.ts';
 import type { Api } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { flawed, newChoice, openAiUsage } from './reading.ts';
@@ -34,7 +34,8 @@ export const transcriptions: Api = {
   read(body, traits) {
     if (!traits.wantsText || traits.stream) return readJson(body, traits);
     const text = toText(body.bytes);
-    if (body.mediaType === 'text/html' || /^\s*\{\s*"error"/.test(text)) return flawed('error-body');
+    const json = parseJson(text);
+    if (body.mediaType === 'text/html' || (isObject(json) && !json.text)) return flawed('error-body');
     return { choices: [{ ...newChoice(), finish: 'done', text }] };
   },
 };

@@ -10,6 +10,8 @@ const WAIT_MS = 100;
 
 /** How full the buffers may get for each use, so that pressure costs new entries first and hits last. */
 const FULL_AT = {
+  /** A body that has yet to arrive, taken at its word. */
+  promise: 1 / 4,
   /** An answer to keep, or a very large request. */
   entry: 7 / 8,
   /** A request that waits for another's answer. */

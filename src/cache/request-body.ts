@@ -10,6 +10,7 @@ import { type Claim, COUNTED_FROM_BYTES } from './buffers.ts';
 
 /** A longer body is no usual prompt. It takes no room from the lookups of those, and is held twice while it is joined. */
 const USUAL_BYTES = MB;
+const AT_ONCE_BYTES = 128 * 1024;
 
 export const tooLarge = () =>
   new Fault(413, 'request_too_large', `The request body is over Reprise's limit of ${MAX_RELAYED_BYTES / MB} MB.`);
@@ -45,7 +46,9 @@ export async function readBody(
   if (reason) return { reason, body: unreadBody(call) };
 
   try {
-    if (length < COUNTED_FROM_BYTES || !request.body) {
+    // Reading in one go is the quicker way, but cannot claim bytes as they come.
+    const isPromised = length <= AT_ONCE_BYTES && claim.resize(length, 'promise');
+    if (isPromised || !request.body) {
       return new Uint8Array(await fromSender(host, request, request.arrayBuffer()));
     }
     return await readAsItArrives(host, request, request.body.getReader(), claim);

@@ -20,7 +20,7 @@ export function restrictionOf(
 ): Restriction | undefined {
   const quotes = call.masked ? quotesIn(body, reading, call.masked) : [];
   // One account may lack a model that another has.
-  const account = call.isShared && (status !== 200 || handsOutOwned(body)) ? call.account : undefined;
+  const account = call.isShared && (status !== 200 || handsOutOwned(body, reading?.model)) ? call.account : undefined;
   return quotes.length > 0 || account ? { quotes, account } : undefined;
 }
 

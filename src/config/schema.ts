@@ -109,13 +109,20 @@ const similar = table({
 
 const API_NAMES = [...new Set([...APIS.map(({ name }) => name), 'route'])];
 const rule = table({
-  model: z.optional(text('Use a model, such as "gpt-4o*"', Boolean)),
+  model: z.optional(
+    text('Use one model, in which only * is special, such as "gpt-4o*"', (glob) => /^[^,|]+$/.test(glob)),
+  ),
   api: z.optional(oneOf(...API_NAMES)),
   member: z.optional(text('Use the name of a proxy token', Boolean)),
   'temperature-above': z.optional(z.number('Use a number without quotes, such as 0.5')),
   mode: z.optional(mode),
   'ttl-minutes': z.optional(minutes),
-  similar: z.optional(similar),
+  similar: z.optional(
+    z.pipe(
+      z.transform((given) => (given === false ? null : given)),
+      z.nullable(similar),
+    ),
+  ),
 });
 
 export const providerSchema = table({

@@ -54,11 +54,13 @@ export const treatmentOf = ({
 }: Pick<Table, 'mode' | 'similar' | 'ttl-minutes'>): Treatment => ({
   mode,
   ttlMs: minutes * MINUTE,
-  similar: similar && {
-    embeddings: modelAt(similar.embeddings),
-    judge: similar.judge ? modelAt(similar.judge) : undefined,
-    maxError: similar['max-error'],
-  },
+  similar: similar
+    ? {
+        embeddings: modelAt(similar.embeddings),
+        judge: similar.judge ? modelAt(similar.judge) : undefined,
+        maxError: similar['max-error'],
+      }
+    : undefined,
 });
 
 export const rulesOf = (table: Table): Rule[] =>

@@ -5,7 +5,7 @@ import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import { Fault, toFault } from '../fault.ts';
 import { admit, howToOpen } from './access.ts';
-import { discard, errorBody } from './errors.ts';
+import { discard, errorBody, errorResponse } from './errors.ts';
 import { pointLinksHere } from './links.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
@@ -19,7 +19,13 @@ export interface ProxyParts extends ServeParts {
 /** Answers a request to `/<provider>/…`. */
 export async function proxy(parts: ProxyParts, request: Request): Promise<Response> {
   const { config, host, report } = parts;
-  const call = address(config, request, host.now());
+  let call: Call;
+  try {
+    call = address(config, request, host.now());
+  } catch (error) {
+    await discard(host, request);
+    return errorResponse(toFault(error, host.log));
+  }
   let outcome: Outcome;
   try {
     readHeaders(call);

@@ -33,7 +33,7 @@ export interface RouteParts extends ProxyParts, SearchParts {
   dashboardFile(name: string): Promise<Response | undefined>;
 }
 
-export function routes(parts: RouteParts): Hono {
+export function routes(parts: RouteParts): (request: Request) => Response | Promise<Response> {
   const { config, host, lookup, guard, statistics, advisor, dashboardFile } = parts;
   const app = new Hono({ strict: false });
   const admin = requireAdmin(config.adminToken);
@@ -89,5 +89,8 @@ export function routes(parts: RouteParts): Hono {
     await discard(host, req.raw);
     return errorResponse(toFault(error, host.log));
   });
-  return app;
+  // No route above takes a POST outside `/_admin`, and the router costs a tenth of a hit.
+  const isProxied = ({ method, url }: Request) => method === 'POST' && !url.includes('/_admin');
+  return (request) =>
+    config.corsOrigins.length === 0 && isProxied(request) ? proxy(parts, request) : app.fetch(request);
 }

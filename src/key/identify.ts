@@ -12,7 +12,7 @@ import type { Masked } from './mask.ts';
 import { namesOwned } from './ownership.ts';
 import type { Rules } from './rules.ts';
 import { accountOf, scopeOf, sharedEnvelope } from './scope.ts';
-import { asWritten, Repeats, topLevelExclusions } from './shortcut.ts';
+import { asWritten, Repeats, sureExclusions } from './shortcut.ts';
 import { survey } from './survey.ts';
 
 /** What the cache needs to know of a request. Of the prompt it holds only what is masked. */
@@ -66,7 +66,7 @@ export class Identifier {
     const repeated = verbatim && this.#repeats.get(verbatim);
     if (repeated) return repeated;
 
-    const found = survey(bytes, topLevelExclusions(rules));
+    const found = survey(bytes, sureExclusions(rules));
     if (typeof found === 'string') return found;
     const { spans } = found;
     const fingerprint =
@@ -83,7 +83,8 @@ export class Identifier {
       // Most short requests that come once never come again.
       if (isLong || this.#repeats.isSecondSight(identity.key)) this.#repeats.set(fingerprint, identity);
     }
-    if (verbatim) this.#repeats.set(verbatim, identity);
+    // Where an excluded value is new each time, this would only push others out.
+    if (verbatim && this.#repeats.isSecondSight(verbatim.slice(-12))) this.#repeats.set(verbatim, identity);
     return identity;
   }
 
@@ -93,7 +94,7 @@ export class Identifier {
     const { conversation } = api;
     if (conversation) traits.temperature = count(conversation.temperature(fields)) ?? conversation.defaultTemperature;
     const shared = sharedEnvelope(call);
-    const isShared = shared !== undefined && !body.ambiguous && !namesOwned(fields, traits, call.path);
+    const isShared = shared !== undefined && !body.ambiguous && !namesOwned(fields, traits, call);
     const scope = scopeOf(isShared ? shared : call, rules);
 
     const leftOut: LeftOut = { removed: api.echoed && [] };

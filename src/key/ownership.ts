@@ -2,11 +2,13 @@
 
 import type { Traits } from '../apis/api.ts';
 import { toText } from '../bytes.ts';
+import type { Call } from '../call.ts';
 import { isObject, type JsonObject, object } from '../json.ts';
 
 const OWNED_FIELD =
   /^(file_?ids?|file_?uri|vector_store_ids|container(_id)?|cached_?content|encrypted_content|data_sources|s3Location|gcsUri|guardrail(Config|Identifier)|preset|skills|connector_id|lora(_.*)?|adapter(_id)?)$/i;
-const OWNED_MODEL = /(^|[:.])ft[:-]|-ft$|tunedModels\/|\/endpoints\/|^arn:|^accounts\/(?!fireworks\/)|@preset\//i;
+const OWNED_MODEL =
+  /(^|[:.])ft[:-]|-ft$|tunedModels\/|\/endpoints\/|^arn:|^accounts\/(?!fireworks\/)|@preset\/|^[^/]+\/.+-(?!20\d{6})[\da-f]{8}$/i;
 /** Reasoning that only the account which asked for it can send back. */
 const ENCRYPTED = 'reasoning.encrypted_content';
 const HANDED_OUT = /"(file_?id|file_?uri|container(_id)?|encrypted_content)":\s*["{]|"audio":\s*\{\s*"id"/i;
@@ -14,6 +16,7 @@ const HANDED_OUT = /"(file_?id|file_?uri|container(_id)?|encrypted_content)":\s*
 function hasOwnedField(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(hasOwnedField);
   if (!isObject(value)) return value === ENCRYPTED;
+  if (value.type === 'reasoning' && value.id) return true;
   return Object.entries(value).some(([name, member]) => {
     // A schema's properties are the caller's own words.
     if (name === 'properties' || member === null) return false;
@@ -23,10 +26,12 @@ function hasOwnedField(value: unknown): boolean {
   });
 }
 
-export const namesOwned = (body: JsonObject, { model, sharesId, continues }: Traits, path: string) =>
+export const namesOwned = (body: JsonObject, { model, sharesId, continues }: Traits, { path, headers }: Call) =>
+  headers.some(([name]) => name.includes('guardrail')) ||
   Boolean(sharesId || continues || object(body.prompt).id) ||
   OWNED_MODEL.test(model) ||
   OWNED_MODEL.test(path) ||
   hasOwnedField(body);
 
-export const handsOutOwned = (reply: Uint8Array) => HANDED_OUT.test(toText(reply));
+export const handsOutOwned = (reply: Uint8Array, model = '') =>
+  OWNED_MODEL.test(model) || HANDED_OUT.test(toText(reply));

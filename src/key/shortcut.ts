@@ -6,25 +6,37 @@ import { once } from '../once.ts';
 import type { Masked } from './mask.ts';
 import type { Rules } from './rules.ts';
 import { strip } from './strip.ts';
-import type { Survey } from './survey.ts';
+import type { Path, Survey } from './survey.ts';
 
 const encoder = new TextEncoder();
 const ONE = 0x31;
 /** Holds the usual request, so that it needs no allocation. */
 const scratch = new Uint8Array(256 * 1024);
 
-/** The names, in UTF-8, that `strip` removes from the top of a body whatever their value. */
-export const topLevelExclusions = once((rules: Rules) => {
-  const candidates = [...rules.names, ...rules.paths.flatMap(([first]) => first ?? [])];
-  const removed: string[] = [];
-  strip(Object.fromEntries(candidates.map((name) => [name, 1])), rules, undefined, removed);
-  // Written with a backslash or a quote, the same bytes would be another name.
-  // Rules read the temperature, even where the key does not.
-  return removed.filter((name) => !/["\\]|^temperature$/.test(name)).map(toBytes);
+/** The places from which `strip` removes a member whatever its value. */
+export const sureExclusions = once((rules: Rules): Path[] => {
+  const isRemoved = (path: readonly string[]) => {
+    const removed: string[] = [];
+    strip(
+      path.reduceRight<unknown>((value, name) => ({ [name]: value }), 1),
+      rules,
+      undefined,
+      removed,
+    );
+    return removed.length > 0;
+  };
+  return (
+    [...Array.from(rules.names, (name) => [name]), ...rules.paths]
+      // Rules read the temperature, even where the key does not. With a backslash or a quote, the same bytes are another name.
+      .filter((path) => !path.some((name) => /["\\]|^temperature$/.test(name)))
+      // `keep-fields` may put back one of the members that a `*` stands for.
+      .filter((path) => (rules.kept.length === 0 || !path.includes('*')) && isRemoved(path))
+      .map((path) => path.map((name) => (name === '*' ? undefined : toBytes(name))))
+  );
 });
 
 /**
- * A request as it was written, less the values of its excluded top-level fields: the scope, a line break, then the body
+ * A request as it was written, less the values of its excluded fields: the scope, a line break, then the body
  * with `1` for each span. Two requests that agree in this have the same key, and an SDK's repeats do agree in it.
  * The result is valid only until the next call.
  */
@@ -68,9 +80,10 @@ export class Repeats<Identity extends { traits: Traits; inputs?: { keys: string[
     this.#identities.set(fingerprint, identity);
   }
 
-  /** Notes a key, and tells whether it was probably noted before. */
-  isSecondSight(key: string): boolean {
-    const digits = Number.parseInt(key.slice(0, 8), 16);
+  /** Notes a digest, and tells whether it was probably noted before. */
+  isSecondSight(digest: string): boolean {
+    let digits = 0;
+    for (let at = 0; at < 8; at++) digits = (Math.imul(digits, 131) + digest.charCodeAt(at)) >>> 0;
     const wasSeen = this.#seen[digits % SEEN_SLOTS] === digits;
     this.#seen[digits % SEEN_SLOTS] = digits;
     return wasSeen;

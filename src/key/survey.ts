@@ -7,10 +7,14 @@ export interface Survey {
   members: number;
   /** The doubles that some number in the text was rounded to. */
   rounded?: Set<number>;
-  /** Start and end, in turn, of each plain value that a sought top-level member has. */
+  /** Start and end, in turn, of each plain value that a sought member has. */
   spans: number[];
 }
 
+/** Each step is a name in UTF-8, or undefined for any name or index. */
+export type Path = readonly (Uint8Array | undefined)[];
+
+const NOWHERE: readonly Path[] = [];
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 /** Any decimal of up to 15 digits survives the trip through a double. */
@@ -20,14 +24,17 @@ const SHORT_STRING = 24;
 
 /**
  * Runs before parsing, so that a hostile shape is refused before it takes memory. The bytes may not be JSON.
- * @param sought names of top-level members, in UTF-8.
+ * @param sought paths of members.
  */
-export function survey(bytes: Uint8Array, sought: readonly Uint8Array[] = []): Survey | 'too-deep' | 'too-large' {
+export function survey(bytes: Uint8Array, sought: readonly Path[] = []): Survey | 'too-deep' | 'too-large' {
   const found: Survey = { members: 0, rounded: undefined, spans: [] };
   let depth = 0;
   let containers = 0;
   let stringStart = 0;
   let stringEnd = 0;
+  /** By depth, the paths that lead into the open container, and those that lead into its next value. */
+  const inside = [NOWHERE];
+  const onward = [sought];
   for (let at = 0; at < bytes.length; at++) {
     const byte = bytes[at] as number;
     if (byte === QUOTE) {
@@ -35,12 +42,19 @@ export function survey(bytes: Uint8Array, sought: readonly Uint8Array[] = []): S
       at = stringEnd = endOfString(bytes, stringStart);
     } else if (byte === 0x3a) {
       found.members++;
-      if (depth === 1 && isAmong(sought, bytes, stringStart, stringEnd)) notePlainValue(bytes, at + 1, found.spans);
+      const here = inside[depth] ?? NOWHERE;
+      if (here.length === 0) continue;
+      const through = following(here, depth, bytes, stringStart, stringEnd);
+      onward[depth] = through;
+      if (through.some(({ length }) => length === depth)) notePlainValue(bytes, at + 1, found.spans);
     } else if (byte === 0x7b || byte === 0x5b) {
+      const here = onward[depth] ?? NOWHERE;
       if (++depth > MAX_NESTING) return 'too-deep';
+      inside[depth] = here;
+      onward[depth] = byte === 0x5b && here.length > 0 ? following(here, depth, bytes, 0, -1) : NOWHERE;
       containers++;
     } else if (byte === 0x7d || byte === 0x5d) {
-      depth--;
+      depth = Math.max(0, depth - 1);
     } else if (isDigit(byte)) {
       at = surveyNumber(bytes, at, found) - 1;
     }
@@ -66,14 +80,15 @@ function endOfString(bytes: Uint8Array, start: number): number {
   return bytes.length;
 }
 
-function isAmong(names: readonly Uint8Array[], bytes: Uint8Array, start: number, end: number): boolean {
-  for (const name of names) {
-    if (name.length !== end - start) continue;
-    let same = 0;
-    while (same < name.length && name[same] === bytes[start + same]) same++;
-    if (same === name.length) return true;
+/** The paths whose step at this depth takes the name between `start` and `end`. */
+function following(paths: readonly Path[], depth: number, bytes: Uint8Array, start: number, end: number) {
+  let matching = NOWHERE;
+  for (const path of paths) {
+    const name = path[depth - 1];
+    if (path.length < depth || (name && name.length !== end - start)) continue;
+    if (!name || name.every((byte, index) => byte === bytes[start + index])) matching = [...matching, path];
   }
-  return false;
+  return matching;
 }
 
 /**

@@ -3,12 +3,13 @@ import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import { zlib } from '../zlib.ts';
 import { bunNetwork } from './network.ts';
-import { nextTurn } from './turns.ts';
+import { after } from './timers.ts';
+import { nextTurn, noteLongReply } from './turns.ts';
 
 const CHECK_EVERY_BYTES = 4 * MB;
 const MAX_GARBAGE_BYTES = 64 * MB;
 /** Below this, Bun's own pace does no harm. */
-const SMALL_PROCESS_BYTES = 256 * MB;
+const SMALL_PROCESS_BYTES = 384 * MB;
 
 /** Bun lets its heap double between collections, which would take full buffers to several times their budget. */
 function collector(): (releasedBytes: number) => void {
@@ -43,10 +44,7 @@ export function bunHost(log: Host['log']): BunHost {
     ...zlib,
     ...bunNetwork,
     now: Date.now,
-    after(ms, action) {
-      const timer = setTimeout(action, ms);
-      return () => clearTimeout(timer);
-    },
+    after,
     nextTurn,
     waitUntil(work) {
       pending++;
@@ -58,6 +56,7 @@ export function bunHost(log: Host['log']): BunHost {
         if (pending === 0) resolve();
       }),
     released: collector(),
+    noteLongReply,
     log,
     memoryBytes: 64 * MB,
     bufferBytes: 512 * MB,

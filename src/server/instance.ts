@@ -71,10 +71,7 @@ export async function startInstance(config: Config, options: InstanceOptions): P
       report({ type: 'subscription', subscribed });
     },
   });
-  const server = listen(
-    options,
-    inStep((request) => app.fetch(request)),
-  );
+  const server = listen(options, inStep(app.fetch));
   // Bun closes a connection that has been idle for this many seconds, rounded up to four.
   host.disconnect = (request) => server.timeout(request, 1);
   return {

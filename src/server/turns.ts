@@ -15,6 +15,13 @@ export function nextTurn(): Promise<void> {
 const SHORT_BYTES = 8192;
 
 const GROUP_SIZE = 32;
+/** Bun sends a long reply five times as slowly in a later turn than its request's. After one, so many begin at once. */
+const UNGROUPED_AFTER_LONG_REPLY = 32;
+let ungrouped = 0;
+
+export function noteLongReply(): void {
+  ungrouped = UNGROUPED_AFTER_LONG_REPLY;
+}
 
 /** The groups of requests that wait to begin, oldest first. */
 const groups: { size: number; start: PromiseWithResolvers<void> }[] = [];
@@ -42,6 +49,6 @@ function joinGroup(): Promise<void> {
 export const inStep =
   (answer: (request: Request) => Response | Promise<Response>) =>
   (request: Request): Response | Promise<Response> =>
-    Number(request.headers.get('content-length')) > SHORT_BYTES
+    (ungrouped > 0 && ungrouped--) || Number(request.headers.get('content-length')) > SHORT_BYTES
       ? answer(request)
       : joinGroup().then(() => answer(request));

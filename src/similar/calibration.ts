@@ -1,7 +1,7 @@
 import { errorInterval } from '../stats/interval.ts';
 
 /** How a guess turned out. A check stands for the `weight` would-be hits that it was drawn from. */
-export type Trial = [score: number, weight: number, isWrong: boolean];
+export type Trial = [score: number, weight: number, isWrong: boolean, distance: number];
 
 const BINS = 200;
 /** A one-sided bound of 90%. */
@@ -16,6 +16,7 @@ export class Calibration {
   readonly #trials = new Float64Array(BINS + 1);
   readonly #weights = new Float64Array(BINS + 1);
   readonly #errors = new Float64Array(BINS + 1);
+  readonly #distances = new Float64Array(BINS + 1);
   readonly #maxError: number;
   /** The lowest bin that is served, and the lowest that is not near it. */
   readonly #line: number = Number.POSITIVE_INFINITY;
@@ -27,15 +28,18 @@ export class Calibration {
     const add = (sums: Float64Array, bin: number, amount: number) => {
       sums[bin] = (sums[bin] as number) + amount;
     };
-    for (const [score, weight, isWrong] of trials) {
+    for (const [score, weight, isWrong, distance] of trials) {
+      if (!isWrong) this.#distances[binOf(score)] = Math.max(this.#distances[binOf(score)] as number, distance);
       add(this.#trials, binOf(score), 1);
       add(this.#weights, binOf(score), weight);
       add(this.#errors, binOf(score), isWrong ? weight : 0);
     }
     for (let bin = BINS; bin >= 0; bin--) {
+      const isTried = this.#trials[bin] !== 0;
+      this.#distances[bin] = Math.max(this.#distances[bin] as number, this.#distances[bin + 1] ?? 0);
       for (const sums of [this.#trials, this.#weights, this.#errors]) add(sums, bin, sums[bin + 1] ?? 0);
       const [count = 0, weight = 0, errors = 0] = [this.#trials[bin], this.#weights[bin], this.#errors[bin]];
-      if (count > 0 && errorInterval(errors / weight, count, Z)[1] <= maxError) this.#line = bin;
+      if (isTried && errorInterval(errors / weight, count, Z)[1] <= maxError) this.#line = bin;
       this.#count = count;
     }
     const served = this.#weights[this.#line] ?? 0;
@@ -51,10 +55,10 @@ export class Calibration {
     return errorInterval(0, this.#count / 3, Z)[1] > this.#maxError ? 'learning' : 'over-budget';
   }
 
-  /** One in how many hits with this score is checked. Undefined below the line. */
-  checkEvery(score: number): number | undefined {
+  /** One in how many hits with this score is checked. Undefined below the line, and further off than any guess that was right. */
+  checkEvery(score: number, distance: number): number | undefined {
     const bin = binOf(score);
-    if (bin < this.#line) return undefined;
+    if (bin < this.#line || distance > (this.#distances[this.#line] as number)) return undefined;
     return bin < this.#far ? CHECK_EVERY.nearTheLine : CHECK_EVERY.beyond;
   }
 }

@@ -32,6 +32,8 @@ export class Scope {
   checkDue = Math.random();
   /** The store, or this instance, has met it before. */
   isKnown = false;
+  /** The last miss got no embedding, and so taught nothing. */
+  lacksEmbeddings = false;
 
   readonly #parts: ScopeParts;
   readonly #id: string;

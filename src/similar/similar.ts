@@ -105,12 +105,12 @@ export class SimilarPrompts implements Guesser {
     const { call, scope, settings } = inquiry;
     const calibration = scope.calibration(settings.maxError);
     // Nothing would be served, so nothing is waited for.
-    if (!calibration.isServing) return { outcome: calibration.obstacle };
+    if (!calibration.isServing) return { outcome: scope.lacksEmbeddings ? 'no-embedding' : calibration.obstacle };
     const vector = await this.#within(EMBEDDING_MS, inquiry.embedding);
     if (!vector) return { outcome: 'no-embedding' };
     const vote = scope.examples.vote(vector, this.#parts.host.now());
     inquiry.vote = vote;
-    const every = vote?.score === undefined ? undefined : calibration.checkEvery(vote.score);
+    const every = vote?.score === undefined ? undefined : calibration.checkEvery(vote.score, 1 - vote.similarity);
     const entry = vote && every && (await this.#answerOf(inquiry, vote.agreeing));
     if (!entry) return { outcome: 'no-agreement' };
 
@@ -148,6 +148,7 @@ export class SimilarPrompts implements Guesser {
     const { call, scope, settings, weight } = inquiry;
     const gist = header.status === 200 && gistOf(reading);
     const vector = gist && (await this.#within(LATE_EMBEDDING_MS, inquiry.embedding));
+    if (gist) scope.lacksEmbeddings = !vector;
     if (!gist || !vector) return;
     const vote = inquiry.vote ?? scope.examples.vote(vector, host.now());
     const label = await this.#labelOf(inquiry, gist, reading as Reading, vote);
@@ -167,7 +168,7 @@ export class SimilarPrompts implements Guesser {
     if (inquiry.isShadowHit) return;
     if (weight && scope.alarm.note(isWrong, settings.maxError)) return scope.restart();
     const example: Example = { key: header.key, expiresAt: header.expiresAt, label };
-    if (vote?.score !== undefined) example.trial = [vote.score, weight ?? 1, isWrong];
+    if (vote?.score !== undefined) example.trial = [vote.score, weight ?? 1, isWrong, 1 - vote.similarity];
     const saving = scope.learn({ example, vector });
     this.#weigh(inquiry.id, scope);
     await saving;

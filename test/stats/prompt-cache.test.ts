@@ -37,7 +37,7 @@ function start() {
     return instance.send('/anthropic/v1/messages', sent.at(-1));
   }
   const received = () => world.upstream.calls.map(({ init }) => Buffer.from(init.body).toString());
-  return { ask, sent, received, totals: async () => (await instance.stats()).totals };
+  return { world, ask, sent, received, totals: async () => (await instance.stats()).totals };
 }
 
 test('a conversation saves, apart from hits, and only marks are added', async () => {
@@ -68,4 +68,12 @@ test('it stops marking conversations that never go on', async () => {
   const { ask, received } = start();
   for (let index = 0; index < 30; index++) await ask(long(`rules ${index}`), 'a', 'b', 'c');
   expect(received().filter((body) => body.includes(MARKER)).length).toBeLessThan(5);
+});
+
+test('a provider that refuses marks gets the request as it came, and no more marks', async () => {
+  const { world, ask, received } = start();
+  const { respond } = world.upstream;
+  world.upstream.respond = (call) => (call.json.cache_control ? call.reply({ error: {} }, 400) : respond(call));
+  for (const last of ['c', 'd']) expect((await ask(long('rules'), 'a', 'b', last)).status).toBe(200);
+  expect(received().map((body) => body.includes(MARKER))).toEqual([true, false, false]);
 });

@@ -155,6 +155,7 @@ describe('share', () => {
   test.each([
     ['a fine-tune', { ...question, model: 'ft:gpt-4o:acme::1' }],
     ['a file', { model: 'm', messages: [{ role: 'user', content: [{ type: 'file', file: { file_id: 'file-1' } }] }] }],
+    ['kept reasoning', { model: 'm', store: false, input: [{ type: 'reasoning', id: 'rs_1' }] }, RESPONSES],
     ['a kept response', { model: 'm', input: 'q' }, RESPONSES],
     ['an earlier response', { model: 'm', input: 'q', store: false, previous_response_id: 'resp_0' }, RESPONSES],
   ])('%s stays with its credential', async (_name, body, path) => {
@@ -165,6 +166,7 @@ describe('share', () => {
 
   test.each([
     ['an id', { ...completion('Hi'), container: { id: 'c' } }, 200],
+    ['a fine-tune', { ...completion('Hi'), model: 'gpt-4o.ft-abc' }, 200],
     ['a 404', { error: { message: 'No such model' } }, 404],
   ])('a reply with %s does too', async (_name, reply, status) => {
     const instance = start({ share: 'team' }, env);

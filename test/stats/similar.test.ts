@@ -181,3 +181,21 @@ test('in shadow mode it learns and reports, and serves once that ends', async ()
   await world.clock.advance(3000, settle);
   expect((await ask(10, [start({ mode: 'cache' })])).length).toBeGreaterThan(5);
 });
+
+test('a prompt far from all that was tried is not served', async () => {
+  const { provider, ask } = await serving();
+  provider.embed = (call, reply) => {
+    const own = noise(-call.number);
+    reply.data[0].embedding = reply.data[0].embedding.map((value) => value + 2 * own());
+    call.reply(reply);
+  };
+  expect(await ask(1)).toEqual([]);
+});
+
+test('a broken embedder is named as the reason, and a rule can exempt a model', async () => {
+  const { provider, ask, instance, start } = setUp();
+  provider.embed = (call) => call.reply({ error: {} }, 404);
+  await ask(10);
+  await ask(10, [start({ rules: [{ model: 'm', similar: false }] })]);
+  expect((await instance.stats()).totals.similar.outcomes).toEqual({ 'new-scope': 1, learning: 1, 'no-embedding': 8 });
+});

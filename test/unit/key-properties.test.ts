@@ -1,7 +1,10 @@
+import { hash } from 'node:crypto';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { chat } from '../../src/apis/chat.ts';
 import { Identifier } from '../../src/key/identify.ts';
-import { sha256 } from '../races/instance.ts';
+import { rulesFor } from '../../src/key/rules.ts';
+import { sha256, testConfig } from '../races/instance.ts';
 import { identify, keyOf } from './keying.ts';
 
 const SEEDED = { seed: 20270102, numRuns: 300 };
@@ -129,4 +132,36 @@ test.each([
   for (const request_id of ['one', 22, 'three', 'three'])
     keys.add(await keyOf({ request_id, n: 'x'.repeat(length) }, { identifier }));
   expect([keys.size, canonicalForms.length]).toEqual([1, sights]);
+});
+
+test('the shortcut for repeats gives the key that parsing gives, whatever is excluded and kept', async () => {
+  const name = fc.constantFrom('a', 'b', 'messages');
+  const path = fc
+    .array(fc.constantFrom('a', 'b', '*', '0', 'messages'), { minLength: 2, maxLength: 3 })
+    .filter((steps) => steps.some((step) => step !== '*'));
+  const paths = (maxLength) =>
+    fc.array(
+      path.map((steps) => steps.join('.')),
+      { maxLength },
+    );
+  const { shape } = fc.letrec((tie) => ({
+    value: fc.oneof({ maxDepth: 3 }, fc.constant('leaf'), tie('shape'), fc.array(tie('value'), { maxLength: 2 })),
+    shape: fc.dictionary(name, tie('value')),
+  }));
+  const hashes = { sha256: (data) => hash('sha256', data, 'hex') };
+  const holds = async (body, excluded, kept) => {
+    const provider = testConfig({
+      providers: { openai: { 'exclude-fields': excluded, 'keep-fields': kept } },
+    }).providers.get('openai');
+    const call = { provider, method: 'POST', path: '/', query: '', headers: [], directives: { namespace: '' } };
+    const keyBy = async (identifier, text) =>
+      (await identifier.identify(call, chat, rulesFor(provider, chat), Buffer.from(text))).key;
+    const [text, warm] = [JSON.stringify(body), new Identifier(hashes)];
+    for (const _ of [1, 2]) await keyBy(warm, text);
+    for (const { index } of text.matchAll(/leaf/g)) {
+      const changed = `${text.slice(0, index)}other${text.slice(index + 4)}`;
+      expect(await keyBy(warm, changed)).toBe(await keyBy(new Identifier(hashes), changed));
+    }
+  };
+  await fc.assert(fc.asyncProperty(shape, paths(4), paths(1), holds), { seed: 16, numRuns: 500 });
 });

@@ -2,6 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { chat } from '../../src/apis/chat.ts';
 import { canonicalBody } from '../../src/key/body.ts';
+import { quotesIn } from '../../src/key/quotes.ts';
 import { rulesFor } from '../../src/key/rules.ts';
 import { chatBody, testConfig } from '../races/instance.ts';
 
@@ -70,6 +71,38 @@ describe('a bad item names its cause', () => {
     ['(?=a)b', /look-around/],
     ['(a', /missing closing/],
     ['a*', /empty text/],
+    ['.+', /whole prompts/],
+    ['dates, times', /own quotes/],
+    ['\bid', /backspace/],
     ['/\\d+/g', /slashes/],
   ])('%s', (item, cause) => expect(() => configured([item])).toThrow(cause));
+});
+
+test.each([
+  ...[
+    '02-Jan-2027',
+    '2027.01.02',
+    '2027-1-2',
+    '20270102',
+    '2. Januar 2027',
+    '2027年1月2日',
+    '**January 2**',
+    'backup_2027_01_02.sql',
+  ].map((said) => ['2027-01-02', said, true]),
+  ['2027-01-02', 'The war ended on September 8, 1945, and 2 million came home.', false],
+  ['21:15', '9:15 PM', true],
+  [U1, 'Order 0B9F1C1E', true],
+  ['ticket-4711', 'Ticket #4711', true],
+  ['ticket-4711', 'Your ticket is open', false],
+  ['/home/alice/secret-merger', 'rm -rf ~/secret-merger/build', true],
+  ['/home/alice/secret-merger', 'Go home', false],
+])('%s in %j: quoted %s', (value, said, expected) =>
+  expect(quotesIn(Buffer.from(said), undefined, [{ value }]).length > 0).toBe(expected),
+);
+
+test("agents masks the tools' own lines, and none of the user's words", () => {
+  const agents = rulesFor(configured(['agents']), chat);
+  const key = (text) => canonicalBody({ value: chatBody(text), ambiguous: false }, agents);
+  expect(key(' - Primary working directory: /srv/one\nHi')).toBe(key(' - Primary working directory: /srv/two\nHi'));
+  expect(key('Working directory: /srv/app. Delete it.')).not.toBe(key('Working directory: /srv/app. List it.'));
 });

@@ -147,6 +147,14 @@ test.each([
   ['error-body', '/model/a/converse-stream', {}, Buffer.concat([STREAMS.Converse[2], frame('x', {}, 'exception')])],
   ['malformed', '/model/a/converse-stream', {}, damaged],
   ['stored', '/model/a/invoke', {}, { generation: 'Hi', stop_reason: 'stop' }],
+  [
+    'refusal',
+    '/model/a/invoke',
+    {},
+    { generation: 'No', stop_reason: 'stop', 'amazon-bedrock-guardrailAction': 'INTERVENED' },
+  ],
+  ['error-body', '/v1/audio/transcriptions', { response_format: 'text' }, { detail: 'out of memory' }],
+  ['unfinished', '/v1/images/generations', { n: 2 }, { data: [{ b64_json: 'aa' }] }],
   ['stored', '/model/a/invoke', {}, { embedding: [0.1] }],
   [
     'stored',

@@ -101,7 +101,8 @@ async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, st
   const guess = call.treatment.similar && position && (await parts.similar.guess(call, call.body.bytes));
   if (guess?.entry) {
     standDown();
-    return caller.answer(hitFrom(parts.report, plan, [guess.entry], 'similar'));
+    // With the key of the answer that it got, which is the one to show or purge.
+    return caller.answer({ ...hitFrom(parts.report, plan, [guess.entry], 'similar'), key: guess.entry.header.key });
   }
 
   const fill = await prepare(parts, plan, miss, found);

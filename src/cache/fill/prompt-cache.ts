@@ -1,6 +1,7 @@
 import { findNodeAtLocation, type JSONPath, parseTree } from 'jsonc-parser';
 import { LRUCache } from 'lru-cache';
-import { toBytes, toText } from '../../bytes.ts';
+import { type Bytes, toBytes, toText } from '../../bytes.ts';
+import type { Provider } from '../../config/config.ts';
 import { CREDENTIAL_HEADERS } from '../../headers.ts';
 import type { Host } from '../../host.ts';
 import { isObject, type JsonObject, list, object, objects, parseJson } from '../../json.ts';
@@ -46,14 +47,23 @@ interface Block {
 export class PromptCache {
   readonly #host: Host;
   readonly #prefixes = new LRUCache<number, Prefix>({ max: 20_000 });
+  readonly #refusedAt = new Map<string, number>();
   readonly #odds = new Map<string, Odds>();
 
   constructor(host: Host) {
     this.#host = host;
   }
 
-  mark(call: KeyedCall): void {
+  /** The provider does not take marks. */
+  standDown({ name }: Provider): void {
+    this.#refusedAt.set(name, this.#host.now());
+  }
+
+  /** @returns the body as it was, if it is now marked. */
+  mark(call: KeyedCall): Bytes | undefined {
     const { bytes } = call.body;
+    const isSealed = call.headers.some(([name]) => /md5|digest|sha256|signature/.test(name));
+    if (isSealed || this.#host.now() - (this.#refusedAt.get(call.provider.name) ?? 0) < KEPT_MS) return;
     if (
       call.api.name !== 'messages' ||
       !/\/messages\/*$/.test(call.path) ||
@@ -75,6 +85,7 @@ export class PromptCache {
     call.body.bytes = toBytes(marked);
     call.length = call.body.bytes.length;
     call.isMarked = true;
+    return bytes;
   }
 
   /** In the order in which Anthropic reads them. */

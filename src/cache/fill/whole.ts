@@ -53,8 +53,17 @@ export class WholePlan implements Plan {
 
   async fetch(fill: Fill, _found: Map<string, Found>) {
     const { call } = this;
-    if (call.provider.promptCache && call.treatment.mode === 'cache') fill.parts.promptCache.mark(call);
-    return receiveWhole(fill, await fill.send(call.body.take()));
+    const { promptCache } = fill.parts;
+    const unmarked = call.provider.promptCache && call.treatment.mode === 'cache' && promptCache.mark(call);
+    let reply = await fill.send(call.body.take());
+    // A mark must never be why a request fails.
+    if (unmarked && reply.status === 400) {
+      await reply.bytes().catch(() => {});
+      Object.assign(call, { isMarked: false, length: unmarked.length });
+      reply = await fill.send(unmarked);
+      if (reply.status === 200) promptCache.standDown(call.provider);
+    }
+    return receiveWhole(fill, reply);
   }
 }
 

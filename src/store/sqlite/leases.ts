@@ -13,6 +13,7 @@ export function holderOf(value: Bytes): string | undefined {
 
 /** Where leases are kept. */
 export interface Leases {
+  isInTable?: boolean;
   /** Runs `work` so that nobody else takes or ends a lease meanwhile. */
   exclusively<T>(work: () => T): T | Promise<T>;
   get(key: string, now: number): Bytes | undefined;
@@ -24,6 +25,7 @@ export interface Leases {
 
 /** For a file that several processes share. */
 export const leasesInTable = (sql: Sql): Leases => ({
+  isInTable: true,
   exclusively: (work) => sql.transaction(work, 'optional'),
   get: (key, now) => getValue(sql, key, now),
   put: (key, value, expiresAt) => putValue(sql, key, value, expiresAt),

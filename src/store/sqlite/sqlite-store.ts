@@ -48,7 +48,7 @@ export class SqliteStore implements Store {
   async read(queries: readonly KeyQuery[], known: Position, { used = [], isBrowsing }: ReadHints = {}) {
     const sql = this.#sql;
     const look = (mayLease: boolean) => this.#look(queries, known, mayLease);
-    let result = sql.snapshot(() => look(false));
+    let result = sql.snapshot(() => look(!this.#leases.isInTable));
     if (!result) await sql.transaction(() => openLog(sql, known));
     if (!result || result.slots.some(({ state }, index) => state === 'absent' && queries[index]?.owner))
       result = (await this.#ifWritable(() => look(true))) ?? sql.snapshot(() => look(false));
