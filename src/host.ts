@@ -57,8 +57,8 @@ export interface Host {
   announcePurge?(): Promise<void>;
   /** Where the purges that writes have made necessary are noted, to outlast this instance. */
   debts?: Debts;
-  /** Told of a long body that goes out in one piece, for a runtime that is slow at that after a wait. */
-  noteLongReply?(): void;
+  /** The form in which the runtime sends a whole body most quickly, if not as bytes. */
+  asBody?(bytes: Bytes): Bytes | ByteStream;
   /** Told of memory that is now garbage, for a runtime whose collector would let too much of it lie. */
   released?(bytes: number): void;
   log(line: string): void;

@@ -7,7 +7,6 @@ import { readerOf, sliced, toStream } from '../streams.ts';
 
 /** A longer body goes out in slices, so that a paused reader holds no copy of it and can be timed. */
 const AT_ONCE_BYTES = 256 * 1024;
-const LONG_BYTES = 15 * 1024;
 
 /**
  * The body in the form that a response takes.
@@ -18,10 +17,9 @@ export function sending(host: Host, request: Request, outcome: Outcome, ended: (
   const gone = () => (host.isStopping ? 'cut' : 'left');
   if (!body || (body instanceof Uint8Array && body.length <= AT_ONCE_BYTES)) {
     const ending = outcome.status === CALLER_LEFT ? gone() : 'whole';
-    if (body && body.length > LONG_BYTES) host.noteLongReply?.();
     void onEnd?.(ending);
     ended(ending);
-    return body;
+    return body && host.asBody ? host.asBody(body) : body;
   }
   if (body instanceof ReadableStream && host.pipe && !onEnd) {
     // A bypass. Watching for its end would cost the runtime a sixth more CPU.

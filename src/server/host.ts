@@ -1,10 +1,12 @@
 import { createCipheriv, randomBytes } from 'node:crypto';
+import type { Bytes } from '../bytes.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
+import type { ByteStream } from '../streams.ts';
 import { zlib } from '../zlib.ts';
 import { bunNetwork } from './network.ts';
 import { after } from './timers.ts';
-import { nextTurn, noteLongReply } from './turns.ts';
+import { nextTurn } from './turns.ts';
 
 const CHECK_EVERY_BYTES = 4 * MB;
 const MAX_GARBAGE_BYTES = 64 * MB;
@@ -56,11 +58,24 @@ export function bunHost(log: Host['log']): BunHost {
         if (pending === 0) resolve();
       }),
     released: collector(),
-    noteLongReply,
+    asBody,
     log,
     memoryBytes: 64 * MB,
     bufferBytes: 512 * MB,
   };
+}
+
+/** Bun sends longer bytes with a system call for each piece of each header, unless in their request's own turn. */
+const CORKED_BYTES = 15 * 1024;
+
+function asBody(bytes: Bytes): Bytes | ByteStream {
+  if (bytes.length <= CORKED_BYTES) return bytes;
+  return new ReadableStream({
+    start(controller) {
+      controller.enqueue(bytes);
+      controller.close();
+    },
+  });
 }
 
 /** Below this, SHA-256 is the quicker. */

@@ -1,5 +1,4 @@
 import type { Network } from '../upstream/forward.ts';
-import { nextTurn } from './turns.ts';
 
 const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?]|$)/;
 
@@ -17,15 +16,12 @@ export function exemptLoopbackFromProxy(url: string): void {
 const MAX_SILENCE_MS = 60 * 60_000;
 
 export const bunNetwork: Network = {
-  async fetch(url, init) {
+  fetch(url, init) {
     (init as BunFetchRequestInit).timeout = MAX_SILENCE_MS;
     (init as BunFetchRequestInit).proxy = proxyFor(url);
     // Bun would send these again if a reused connection broke, though the first may have been carried out.
     if (init.method === 'PUT' || init.method === 'DELETE') init.keepalive = false;
-    const response = await fetch(url, init);
-    // Replies go on in step too: see `inStep`.
-    await nextTurn();
-    return response;
+    return fetch(url, init);
   },
   decodes: ['gzip', 'x-gzip', 'br', 'deflate', 'zstd'],
 };

@@ -14,14 +14,7 @@ export function nextTurn(): Promise<void> {
 /** A longer body is best used at once, while it is still in the processor's cache. */
 const SHORT_BYTES = 8192;
 
-const GROUP_SIZE = 32;
-/** Bun sends a long reply five times as slowly in a later turn than its request's. After one, so many begin at once. */
-const UNGROUPED_AFTER_LONG_REPLY = 32;
-let ungrouped = 0;
-
-export function noteLongReply(): void {
-  ungrouped = UNGROUPED_AFTER_LONG_REPLY;
-}
+const GROUP_SIZE = 128;
 
 /** The groups of requests that wait to begin, oldest first. */
 const groups: { size: number; start: PromiseWithResolvers<void> }[] = [];
@@ -49,6 +42,6 @@ function joinGroup(): Promise<void> {
 export const inStep =
   (answer: (request: Request) => Response | Promise<Response>) =>
   (request: Request): Response | Promise<Response> =>
-    (ungrouped > 0 && ungrouped--) || Number(request.headers.get('content-length')) > SHORT_BYTES
+    Number(request.headers.get('content-length')) > SHORT_BYTES
       ? answer(request)
       : joinGroup().then(() => answer(request));
