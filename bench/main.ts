@@ -5,6 +5,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 import { scratchFolder } from '../test/support/scratch.ts';
 import { buffers } from './cases/buffers.ts';
 import { embeddingsHit } from './cases/embeddings-hit.ts';
+import { features } from './cases/features.ts';
 import { footprint } from './cases/footprint.ts';
 import { keyTime } from './cases/key-time.ts';
 import { miss } from './cases/miss.ts';
@@ -30,11 +31,12 @@ const GROUPS = {
   table: { ...throughput, miss, 'worker-cpu': workerCpu, footprint },
   throughput,
   width: { ...width, 'key-time': keyTime, upload, 'embeddings-hit': embeddingsHit, ...tools },
+  features: { features },
   similar: similarCases,
   streams: { 'paced-cpu': pacedCpu, 'stream-cpu': streamCpu, 'cold-cpu': coldCpu, ...openStreamCases },
   buffers,
   steady: { 'steady-server': steady('server'), 'steady-worker': steady('worker') },
-  soak: { 'soak-server': soak('server'), 'soak-worker': soak('worker') },
+  soak: { 'soak-server': soak('server', 'cluster'), 'soak-worker': soak('worker') },
   silence: { silence },
 };
 const CASES = Object.assign({}, ...Object.values(GROUPS));

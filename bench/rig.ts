@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { startCluster } from '../test/support/cluster.ts';
 import { freePort } from '../test/support/loopback.ts';
 import { launch } from '../test/support/processes.ts';
 import { startRedis } from '../test/support/redis.ts';
@@ -43,7 +44,7 @@ export class Rig extends AsyncDisposableStack {
     return this.adopt(scratchFolder(), (folder) => folder.remove()).path;
   }
 
-  /** Starts a contender on its own core. `store` is 'sqlite', 'redis' or 'upstash'. */
+  /** Starts a contender on its own core. `store` is 'sqlite', 'redis', 'cluster' or 'upstash'. */
   async contender(name, { store: kind = SHARED_STORE[name], ...options } = {}) {
     const store = kind && kind !== 'sqlite' ? await this.#redis(kind) : undefined;
     const place = { ...options, store, provider: this.provider, port: await freePort(), folder: this.folder() };
@@ -63,8 +64,8 @@ export class Rig extends AsyncDisposableStack {
   }
 
   async #redis(kind) {
-    const redis = this.adopt(await startRedis(), (started) => started.stop());
-    if (kind === 'redis') return { redis, env: redis.env };
+    const redis = this.adopt(await (kind === 'cluster' ? startCluster() : startRedis()), (started) => started.stop());
+    if (kind !== 'upstash') return { redis, env: redis.env };
     const url = await this.#runOnBun('rest-front.ts', redis.url);
     return { redis, env: { UPSTASH_REDIS_REST_URL: url, UPSTASH_REDIS_REST_TOKEN: 'benchmark' } };
   }

@@ -1,9 +1,10 @@
 // A fully cached batch, against the same number of bytes served as whole entries, one after another.
+
 import { batchOf, embed, newInputs, sendBatch } from '../batches.ts';
 import { ask, check, expectStatus, repeat } from '../client.ts';
 import { atMost } from '../figures.ts';
 import { growthTarget, typical } from '../growth.ts';
-import { quiet, sum } from '../machine.ts';
+import { cpuMs, quiet, sum } from '../machine.ts';
 import { newLabel } from '../prompts.ts';
 import { SETUPS } from '../rig.ts';
 
@@ -14,12 +15,20 @@ const ENTRY_BYTES = 8_000_000;
 async function timeHits(host, count, hits) {
   await quiet(host.pids);
   let replies;
+  let runs = 0;
+  const before = cpuMs(host.pids);
   const ms = await typical(count, async () => {
+    runs++;
     replies = await hits();
     return sum(replies.map((reply) => expectStatus(reply, 'HIT').ms));
   });
   const tiers = new Set(replies.map(({ headers }) => headers['cache-status'].split('detail=')[1]));
-  return { ms, tier: [...tiers].join('+'), bytes: sum(replies.map(({ bytes }) => bytes.length)) };
+  return {
+    ms,
+    cpuMs: (cpuMs(host.pids) - before) / runs,
+    tier: [...tiers].join('+'),
+    bytes: sum(replies.map(({ bytes }) => bytes.length)),
+  };
 }
 
 async function cachedBatch(host, count, batch) {
@@ -55,7 +64,12 @@ export const embeddingsHit = {
           ...{ job, host: name, store, replyMb: batch.bytes / 1e6, batchMs: batch.ms, batchFrom: batch.tier },
           ...{ wholeMs: whole.ms, wholeFrom: whole.tier, ratio: batch.ms / whole.ms },
           ...{ halfMs: half.ms, halfFrom: half.tier },
-          ...{ tenthMs: tenth.ms, tenthFrom: tenth.tier, growth: batch.ms / tenth.ms },
+          ...{
+            tenthMs: tenth.ms,
+            tenthFrom: tenth.tier,
+            growth: batch.ms / tenth.ms,
+            cpuGrowth: batch.cpuMs / tenth.cpuMs,
+          },
         });
       }
     }

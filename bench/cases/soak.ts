@@ -1,4 +1,4 @@
-// Mixed traffic for a long time, with purges and a Redis restart. Every reply is checked against its prompt.
+// Mixed traffic for a long time, with purges and a Redis restart or failover. Every reply is checked against its prompt.
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DONE } from '../../test/support/answers/reply.ts';
@@ -8,7 +8,7 @@ import { residentMb } from '../machine.ts';
 import { newLabel, repeatedLabel } from '../prompts.ts';
 
 const [CALLERS, REPEATED, TAGS] = [50, 2000, 50];
-const STREAM = { stream: true, mock: { events: 10, gapMs: 2 } };
+const STREAM = { stream: true, mock: { events: 40, gapMs: 20 } };
 
 class Soak {
   counts = { requests: 0, hits: 0, streams: 0, disconnects: 0, purges: 0, hitsAfterRestart: 0 };
@@ -64,10 +64,15 @@ class Soak {
   /** A purge is rightly refused while the store is down, so purges pause from the kill until the host has noticed its return. */
   async #operate() {
     const gapMs = Math.min(1000, this.ms / 20);
+    const { redis } = this.host;
+    const failOver = await redis.replicate?.((await redis.ownerOf('reprise:purges')).node);
     await this.#until(0.3, () => this.#purge(), gapMs);
-    await this.host.redis.kill();
-    await sleep(Math.min(5000, this.ms / 10));
-    await this.host.redis.restart();
+    await (failOver
+      ? failOver()
+      : redis
+          .kill()
+          .then(() => sleep(Math.min(5000, this.ms / 10)))
+          .then(redis.restart));
     while (this.#progress < 1 && !(await admin(this.host, '/_admin/purge', { tags: ['unused'] }).catch(() => false)))
       await sleep(100);
     this.#hasRestarted = true;
@@ -83,10 +88,10 @@ class Soak {
   }
 }
 
-export const soak = (name) => ({
-  title: `Soak of the ${name}: streams, disconnects, purges and a Redis restart`,
+export const soak = (name, store) => ({
+  title: `Soak of the ${name}: paced streams, disconnects, purges and a ${store === 'cluster' ? 'failover' : 'Redis restart'}`,
   async run(rig, { seconds = 600 }) {
-    const run = new Soak(await rig.contender(name), rig.provider, seconds);
+    const run = new Soak(await rig.contender(name, { store }), rig.provider, seconds);
     await run.run();
     const { counts, problems, memory } = run;
     check(

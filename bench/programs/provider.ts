@@ -59,6 +59,8 @@ async function embeddings(request) {
   return Response.json(embeddingsFor(await request.json()));
 }
 
+const answering = (reply) => (request) => request.arrayBuffer().then(() => Response.json(reply));
+
 /** While it waits it reads nothing, so the sender must hold back. */
 async function upload(request) {
   calls++;
@@ -76,6 +78,8 @@ Bun.serve({
   routes: {
     '/v1/chat/completions': chat,
     '/v1/embeddings': embeddings,
+    '/v1/messages': answering({ type: 'message', content: [{ type: 'text', text: 'Yes.' }], stop_reason: 'end_turn' }),
+    '/v1/audio/transcriptions': answering({ text: 'Hello.' }),
     '/v1/files': upload,
     '/calls': () => Response.json(calls),
   },

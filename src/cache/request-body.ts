@@ -49,7 +49,9 @@ export async function readBody(
     // Reading in one go is the quicker way, but cannot claim bytes as they come.
     const isPromised = length <= AT_ONCE_BYTES && claim.resize(length, 'promise');
     if (isPromised || !request.body) {
-      return new Uint8Array(await fromSender(host, request, request.arrayBuffer()));
+      // A short body holds no claim, and on workerd its timer would cost more than its stall.
+      const isTimed = !host.missesDisconnects || length >= COUNTED_FROM_BYTES;
+      return new Uint8Array(await (isTimed ? fromSender(host, request, request.arrayBuffer()) : request.arrayBuffer()));
     }
     return await readAsItArrives(host, request, request.body.getReader(), claim);
   } catch (error) {

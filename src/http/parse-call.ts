@@ -3,7 +3,7 @@ import { recognise } from '../apis/recognise.ts';
 import type { Call } from '../call.ts';
 import { baseUrls, type Config } from '../config/config.ts';
 import { Fault } from '../fault.ts';
-import { roleOf } from '../headers.ts';
+import { headerOf, roleOf } from '../headers.ts';
 import { TOKEN_PREFIX } from './access.ts';
 import { noDirectives, readDirective } from './directives.ts';
 
@@ -44,6 +44,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
     api,
     route,
     member: undefined,
+    isSigned: false,
     treatment: provider,
     prefix,
     startedAt,
@@ -54,8 +55,10 @@ export function address(config: Config, request: Request, startedAt: number): Ca
 const noWebSocket = () =>
   new Fault(426, 'no_websocket', 'Reprise does not relay WebSockets. Send the request over HTTP.');
 
+const OWN_HEADER = /^(host|content-length|transfer-encoding|x-proxy-token)$/;
+
 /** The headers that an AWS signature covers, if there is one. */
-function signedHeaders(authorization: string | null, query: string): string[] | undefined {
+function signedHeaders(authorization: string | undefined, query: string): string[] | undefined {
   if (authorization?.startsWith('AWS4-')) return /SignedHeaders=([^,\s]*)/.exec(authorization)?.[1]?.split(';') ?? [];
   return query.includes('X-Amz-Signature=')
     ? (new URLSearchParams(query).get('X-Amz-SignedHeaders') ?? '').split(';')
@@ -67,17 +70,18 @@ export function readHeaders(call: Call): void {
   const { headers } = call.request;
   // Cookies meant for this proxy's own domain are nothing to an LLM API.
   const dropsCookie = call.api ? !call.api.readsBrowserHeaders : call.provider.routes.length === 0;
-  const signed = signedHeaders(headers.get('authorization'), call.query);
-  call.isSigned = signed !== undefined;
   let isChunked = false;
   headers.forEach((value, name) => {
     if (name === 'content-length') call.length = Number(value);
     else if (name === 'upgrade' && /websocket/i.test(value)) throw noWebSocket();
     else if (name === 'transfer-encoding') isChunked = true;
-    else if (signed?.includes(name) && name !== 'host' && name !== 'x-proxy-token') call.headers.push([name, value]);
     else if (roleOf(name) === 'dropped') readDirective(call.directives, name, value, headers);
     else if (!(dropsCookie && name === 'cookie')) call.headers.push([name, value]);
   });
+  const signed = signedHeaders(headerOf(call.headers, 'authorization'), call.query);
+  call.isSigned = signed !== undefined;
+  for (const name of signed?.filter((name) => roleOf(name) === 'dropped' && !OWN_HEADER.test(name)) ?? [])
+    if (/^[\w-]+$/.test(name) && headers.has(name)) call.headers.push([name, headers.get(name) as string]);
   if ((call.method === 'GET' || call.method === 'HEAD') && (call.length || isChunked)) {
     throw new Fault(400, 'get_with_body', `Reprise cannot pass on the body of a ${call.method}. Send it as a POST.`);
   }

@@ -49,7 +49,7 @@ describe.each(HOSTS)('the dashboard of the %s', (kind) => {
     expect(await page.locator('main script, main img').count()).toBe(0);
     await page.getByRole('button', { name: 'Copy' }).click();
     const [{ fix }] = (await statsOf(stack.host)).advisor.findings;
-    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(fix.lines.join('\n'));
+    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(fix.text);
   });
 
   test('fits a phone, and follows the colour scheme', async () => {

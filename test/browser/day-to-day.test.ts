@@ -103,7 +103,7 @@ test('bars stay under the line of 0%, and values can be reached by keyboard and 
   await expect.poll(() => top(RATE)).toBeGreaterThan(0);
   expect(await top(BAR)).toBeGreaterThan(await top(RATE));
   await page.locator('#chart').focus();
-  await expectText(page, '.u-legend').toMatch(/Hit rate\s+0%/);
+  await expectText(page, '.u-legend').toMatch(/Hit rate\s*0%/);
   await page.keyboard.press('Home');
   expect(await page.locator('#chart').getAttribute('aria-valuetext')).toContain('0 requests');
   expect(

@@ -30,7 +30,8 @@ describe.each(HOSTS)('the buffers of the %s', (kind) => {
       expectSameBytes(reply.bytes, provider.calls.find(isOwn).reply);
     }
     const { stored, notStoredReasons } = (await send(host, STATS)).json.totals;
-    expect(stored - 1).toBeGreaterThanOrEqual(7);
+    // Of 3.5 MB, where a spool takes up to a quarter more than its 410 KB.
+    expect(stored - 1).toBeGreaterThanOrEqual(6);
     expect(notStoredReasons).toEqual({ 'buffers-full': 21 - stored });
     expect(notStoredReasons['buffers-full']).toBeGreaterThan(0);
   });

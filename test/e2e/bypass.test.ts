@@ -33,14 +33,14 @@ describe.each(HOSTS)('what the %s bypasses', (kind) => {
     expect(stack.provider.calls[0]).toMatchObject({ method, path, bytes: Buffer.from(body ?? '') });
   });
 
-  test('two audio uploads with one file name each arrive', async () => {
+  test('two uploads with one file name each arrive', async () => {
     const start = '--edge\r\nContent-Disposition: form-data; name="file"; filename="a.mp3"\r\n\r\n';
     const bodies = [1, 2].map(() =>
       Buffer.concat([Buffer.from(start), randomBytes(500), Buffer.from('\r\n--edge--\r\n')]),
     );
     const headers = { 'content-type': 'multipart/form-data; boundary=edge' };
     for (const body of bodies) {
-      expect((await send(stack.host, post('/openai/v1/audio/transcriptions', body), headers)).cache).toBe('BYPASS');
+      expect((await send(stack.host, post('/openai/v1/files', body), headers)).cache).toBe('BYPASS');
     }
     expect(stack.provider.calls).toMatchObject(bodies.map((bytes) => ({ bytes, headers })));
   });

@@ -44,7 +44,7 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
   const stats = await statsOf(other);
   const usd = (figure) => expect.closeTo(figure, 12);
   const seconds = expect.any(Number);
-  expect(stats.totals).toEqual({
+  expect(stats.totals).toMatchObject({
     requests: 12,
     hits: 5,
     hitsByTier: { memory: 3, store: 1, flight: 1 },

@@ -19,7 +19,7 @@ export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${coun
  */
 export function dollars(usd, roundingMode = 'halfExpand') {
   if (usd === null) return UNKNOWN;
-  if (usd < 0) return `−${dollars(-usd)}`;
+  if (usd < 0) return usd > -SMALLEST_USD ? dollars(0) : `−${dollars(-usd)}`;
   if (usd > 0 && usd < SMALLEST_USD) return `<$${SMALLEST_USD}`;
   const digits = usd > 0 && usd < 0.1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 2 } : {};
   // Sums of binary fractions fall a hair short of round figures.
