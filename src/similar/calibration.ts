@@ -4,8 +4,10 @@ import { errorInterval } from '../stats/interval.ts';
 export type Trial = [score: number, weight: number, isWrong: boolean, distance: number];
 
 const BINS = 200;
-/** A one-sided bound of 90%. */
-const Z = 1.28;
+/** A one-sided bound of 80%. The line is drawn anew after each trial, so over a run its slips even out. */
+const Z = 0.84;
+/** Under a wide budget, a few lucky guesses would otherwise do. */
+const MIN_TRIALS = 30;
 /** Most errors lie just above the line, so the lowest quarter of the hits is checked most. */
 const CHECK_EVERY = { nearTheLine: 6, beyond: 30 };
 
@@ -39,7 +41,7 @@ export class Calibration {
       this.#distances[bin] = Math.max(this.#distances[bin] as number, this.#distances[bin + 1] ?? 0);
       for (const sums of [this.#trials, this.#weights, this.#errors]) add(sums, bin, sums[bin + 1] ?? 0);
       const [count = 0, weight = 0, errors = 0] = [this.#trials[bin], this.#weights[bin], this.#errors[bin]];
-      if (isTried && errorInterval(errors / weight, count, Z)[1] <= maxError) this.#line = bin;
+      if (isTried && count >= MIN_TRIALS && errorInterval(errors / weight, count, Z)[1] <= maxError) this.#line = bin;
       this.#count = count;
     }
     const served = this.#weights[this.#line] ?? 0;
@@ -52,7 +54,9 @@ export class Calibration {
 
   /** Why it is not serving. With too few trials, not even a perfect record would do. */
   get obstacle(): 'learning' | 'over-budget' {
-    return errorInterval(0, this.#count / 3, Z)[1] > this.#maxError ? 'learning' : 'over-budget';
+    return this.#count < 3 * MIN_TRIALS || errorInterval(0, this.#count / 3, Z)[1] > this.#maxError
+      ? 'learning'
+      : 'over-budget';
   }
 
   /** One in how many hits with this score is checked. Undefined below the line, and further off than any guess that was right. */

@@ -1,5 +1,5 @@
 import type { Trial } from './calibration.ts';
-import { DIMENSIONS, dot, lengthOf } from './vector.ts';
+import { dot, lengthOf, WORDS, wordsOf } from './vector.ts';
 
 /** A prompt that the provider has answered. */
 export interface Example {
@@ -38,7 +38,7 @@ export class Examples {
   readonly #examples: Example[] = [];
   readonly #scales: number[] = [];
   readonly #places = new Map<string, number>();
-  #vectors = new Int8Array(4 * DIMENSIONS);
+  #vectors = new Int32Array(4 * WORDS);
   #added = 0;
 
   get size(): number {
@@ -51,13 +51,14 @@ export class Examples {
     const old = this.#examples[place];
     if (old?.key === example.key && old.expiresAt === example.expiresAt) return;
     if (old) this.#places.delete(old.key);
-    if (place * DIMENSIONS === this.#vectors.length) {
-      const grown = new Int8Array(Math.min(2 * place, MAX_EXAMPLES) * DIMENSIONS);
+    if (place * WORDS === this.#vectors.length) {
+      const grown = new Int32Array(Math.min(2 * place, MAX_EXAMPLES) * WORDS);
       grown.set(this.#vectors);
       this.#vectors = grown;
     }
-    this.#vectors.set(vector, place * DIMENSIONS);
-    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(vector)];
+    const words = wordsOf(vector);
+    this.#vectors.set(words, place * WORDS);
+    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(words)];
     this.#places.set(example.key, place);
   }
 
@@ -68,19 +69,20 @@ export class Examples {
   }
 
   trials(now: number): Trial[] {
-    return this.#examples.flatMap(({ trial, expiresAt }) => (trial && expiresAt > now ? [trial] : []));
+    return this.#examples.filter(({ trial, expiresAt }) => trial && expiresAt > now).map(({ trial }) => trial as Trial);
   }
 
   /** The score is how much nearer the leading answer's examples are than those of other answers. */
-  vote(query: Int8Array, now: number): Vote | undefined {
+  vote(vector: Int8Array, now: number): Vote | undefined {
     const examples = this.#examples;
+    const query = wordsOf(vector);
     const scale = 1 / lengthOf(query);
     const distances = new Float32Array(examples.length).fill(Number.POSITIVE_INFINITY);
     let nearest = 0;
     for (let place = 0; place < examples.length; place++) {
       const own = this.#scales[place] as number;
       if (own === 0 || (examples[place] as Example).expiresAt <= now) continue;
-      distances[place] = Math.max(0, 1 - dot(query, this.#vectors, place * DIMENSIONS) * own * scale);
+      distances[place] = Math.max(0, 1 - dot(query, this.#vectors, place * WORDS) * own * scale);
       if ((distances[place] as number) < (distances[nearest] as number)) nearest = place;
     }
     if (!Number.isFinite(distances[nearest])) return undefined;
@@ -88,8 +90,8 @@ export class Examples {
     const { label } = examples[nearest] as Example;
     const [same, other]: [Near[], Near[]] = [[], []];
     for (let place = 0; place < examples.length; place++) {
-      const side = (examples[place] as Example).label === label ? same : other;
       const distance = distances[place] as number;
+      const side = (examples[place] as Example).label === label ? same : other;
       if (distance >= (side[AGREEING - 1]?.distance ?? Number.POSITIVE_INFINITY)) continue;
       side.push({ place, distance });
       side.sort((a, b) => a.distance - b.distance).splice(AGREEING);
