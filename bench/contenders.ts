@@ -65,6 +65,7 @@ function peerFolder({ port, provider, atEnd }, name, more, parent = '/dev/shm') 
   const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   atEnd(remove);
   process.on('exit', remove);
+  atEnd(() => process.off('exit', remove));
   // Started by root, nginx does its work as another user.
   chmodSync(folder, 0o755);
   const values = { port, provider: new URL(provider.url).host, ...more };

@@ -20,7 +20,6 @@ import { tools } from './cases/tools.ts';
 import { upload } from './cases/upload.ts';
 import { width } from './cases/width.ts';
 import { workerCpu } from './cases/worker-cpu.ts';
-import { chart } from './chart.ts';
 import { Invalid } from './client.ts';
 import { cores, MB, Missing, takeCores } from './machine.ts';
 import { report } from './report.ts';
@@ -56,7 +55,6 @@ const program = new Command('npm run bench --')
   .option('--rounds <number>', 'rounds to take the median of', wholeNumber, 3)
   .option('--seconds <number>', 'length of a round (10), or of steady (120), soak and silence (600)', wholeNumber)
   .option('--json <file>', 'write every figure to a file', outputFile)
-  .option('--chart <file.svg>', 'draw the throughput ratios against their targets', outputFile)
   .addHelpText('after', `\nGroups and their cases:\n${groupList.join('\n')}`)
   .parse();
 const options = program.opts();
@@ -66,7 +64,6 @@ const names = new Set(
 );
 for (const name of names)
   if (!Object.hasOwn(CASES, name)) program.error(`There is no case or group "${name}". See --help.`);
-if (options.chart && ![...names].some((name) => name in throughput)) program.error('--chart needs a throughput case.');
 
 // Debian keeps nginx off an ordinary user's PATH.
 process.env.PATH += ':/usr/sbin';
@@ -105,5 +102,4 @@ for (const name of names) {
   const { rounds, seconds } = options;
   if (options.json) writeFileSync(options.json, `${JSON.stringify({ machine, rounds, seconds, results }, null, 2)}\n`);
 }
-if (options.chart) writeFileSync(options.chart, chart(results));
 process.exit();

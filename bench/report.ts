@@ -7,7 +7,7 @@ const heading = (field) =>
     .map((word) => UNITS[word] ?? word.toLowerCase())
     .join(' ');
 
-export function shown(value) {
+function shown(value) {
   if (typeof value !== 'number') return value ?? '';
   return value.toLocaleString(
     'en',

@@ -51,7 +51,7 @@ function contest(title, names, target, load, { settings = undefined, store = und
       const notes = rows
         .filter((row) => row.loadBusyPercent > 90 && row.busyPercent < 90)
         .map((row) => `The load core was the limit for ${row.contender}, so its rate is understated.`);
-      return { rows, targets, notes, rival: rival.name };
+      return { rows, targets, notes };
     },
   };
 }
