@@ -48,6 +48,17 @@ describe('shadow mode', () => {
     await expect.poll(async () => (await instance.stats()).shadow).toMatchObject({ requests: 3, hits: 2 });
   });
 
+  test('stores no id of a credential that deletes them', async () => {
+    const world = newWorld();
+    const instance = world.start(openai({ mode: 'shadow' }));
+    const output = [{ type: 'message', content: [{ text: 'Hi' }] }];
+    world.upstream.respond = (call) =>
+      call.reply(call.init.method === 'DELETE' ? { deleted: true } : { id: 'resp_1', status: 'completed', output });
+    await instance.app.fetch(new Request('http://proxy.test/openai/v1/responses/resp_0', { method: 'DELETE' }));
+    for (const _ of [1, 2]) await instance.send('/openai/v1/responses', { model: 'm', input: 'q' });
+    expect((await instance.stats()).shadow).toMatchObject({ requests: 2, hits: 0 });
+  });
+
   test('forecasts the hit rate of traffic with streams, errors, expiry and purges', async () => {
     async function play(mode) {
       const world = newWorld();

@@ -6,6 +6,7 @@ import type { Flight, Flights } from '../flight/flight.ts';
 import { type CheckedEntry, type Found, type Lookup, suits } from '../lookup/lookup.ts';
 import type { KeyedCall } from '../policy.ts';
 import { type Mirror, TRUST_MS } from '../purge/mirror.ts';
+import type { SharedIds } from '../purge/shared-ids.ts';
 import { narrow } from '../restriction.ts';
 import type { Fill } from './fill.ts';
 import { type Guesser, readingOf } from './guess.ts';
@@ -21,6 +22,7 @@ interface Parts {
   mirror: Mirror;
   flights: Flights;
   similar: Guesser;
+  sharedIds: SharedIds;
 }
 
 /** What is to be stored of a shadowed call: what would have been, had the cache been serving. */
@@ -74,6 +76,9 @@ async function wouldFind(parts: Parts, plan: Plan, earlier: Flight | undefined, 
   const { host, lookup, similar } = parts;
   let { call } = plan;
   const found = new Map<string, Found>();
+  // The cache would only have relayed it. With nothing found, nothing is stored either.
+  if (call.traits.sharesId && (await parts.sharedIds.isDeleting(call.account as string)))
+    return { key: call.key, found };
   if (!lookup.isTrusted(call)) await lookup.checkGeneration();
   await lookup.gather([call.key, ...plan.keys], call, found);
   for (let only = found.get(call.key)?.forOthers; only; only = found.get(call.key)?.forOthers) {
