@@ -27,7 +27,7 @@ export function toStream(reader: ByteReader): ByteStream {
       if (value) controller.enqueue(value);
       else controller.close();
     } catch {
-      controller.error();
+      controller.error(undefined);
     }
   }
   return new ReadableStream({ pull, cancel: () => reader.cancel().catch(() => {}) }, { highWaterMark: 0 });

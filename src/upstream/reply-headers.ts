@@ -4,7 +4,7 @@ const REPLAYED = ['content-type', 'content-language', 'content-disposition'];
 /** @param also the headers to keep besides. */
 export function replayedHeaders(headers: Headers, also?: (name: string) => boolean): Record<string, string> {
   const kept: Record<string, string> = {};
-  for (const name of also ? [...REPLAYED, ...headers.keys().filter(also)] : REPLAYED) {
+  for (const name of also ? [...REPLAYED, ...[...headers.keys()].filter(also)] : REPLAYED) {
     const value = headers.get(name);
     if (value !== null) kept[name] = value;
   }
