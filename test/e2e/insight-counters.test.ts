@@ -23,7 +23,7 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
   await send(one, chat({ model: 'gpt-4o', web_search_options: {} }));
   await send(other, MODELS);
 
-  // A stream that a second caller joins. It states no usage.
+  // A stream that a second caller joins. It states no usage, and is estimated at 12 tokens in and 16 out.
   provider.always({});
   const gate = new Gate();
   provider.next(afterFirstChunk(gate));
@@ -60,20 +60,22 @@ test.each(PAIRS)('a known mix over a %s and a %s adds up to the figures worked o
     notStoredReasons: { 'error-status': 1 },
     saved: {
       answers: 6,
-      usd: usd(0.03000004),
-      inputTokens: 4002,
-      outputTokens: 2000,
-      unpriced: 1,
-      withoutUsage: 1,
+      usd: usd(0.03019004),
+      inputTokens: 4014,
+      outputTokens: 2016,
+      unpriced: 0,
+      withoutUsage: 0,
+      estimated: 1,
       seconds,
     },
     billed: {
       answers: 4,
-      usd: usd(0.00750012),
-      inputTokens: 1006,
-      outputTokens: 500,
-      unpriced: 1,
-      withoutUsage: 1,
+      usd: usd(0.00769012),
+      inputTokens: 1018,
+      outputTokens: 516,
+      unpriced: 0,
+      withoutUsage: 0,
+      estimated: 1,
       seconds,
     },
   });
