@@ -1,10 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createCluster } from '@redis/client';
-import { expect, vi } from 'vitest';
 import { freePort } from './loopback.ts';
 import { startRedis } from './redis.ts';
 
 const SLOTS = 16_384;
-const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 25 });
+
+async function untilSays(node, command, text) {
+  for (const deadline = Date.now() + 30_000; !(await node.send(...command.split(' '))).includes(text); await sleep(25))
+    if (Date.now() > deadline) throw new Error(`${command} never said ${text}`);
+}
 
 /** A real Redis Cluster of three primaries. */
 export async function startCluster() {
@@ -19,14 +23,12 @@ export async function startCluster() {
     nodes.push(node);
     return node;
   }
-  const agreed = () =>
-    until(async () => {
-      for (const node of nodes) {
-        expect(await node.send('CLUSTER', 'INFO')).toContain('cluster_state:ok');
-        const known = await node.send('CLUSTER', 'NODES');
-        for (const { id } of nodes) expect(known).toContain(id);
-      }
-    });
+  async function agreed() {
+    for (const node of nodes) {
+      await untilSays(node, 'CLUSTER INFO', 'cluster_state:ok');
+      for (const { id } of nodes) await untilSays(node, 'CLUSTER NODES', id);
+    }
+  }
 
   for (let index = 0; index < 3; index++) {
     const edge = (at) => Math.floor((at * SLOTS) / 3);
@@ -70,8 +72,8 @@ export async function startCluster() {
       const replica = await startNode();
       await agreed();
       await replica.send('CLUSTER', 'REPLICATE', primary.id);
-      await until(async () => expect(await primary.send('INFO', 'replication')).toContain('state=online'));
-      await until(async () => expect(await replica.send('INFO', 'replication')).toContain('master_link_status:up'));
+      await untilSays(primary, 'INFO replication', 'state=online');
+      await untilSays(replica, 'INFO replication', 'master_link_status:up');
       return async () => {
         await primary.kill();
         await replica.send('CLUSTER', 'FAILOVER', 'TAKEOVER');
