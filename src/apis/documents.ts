@@ -2,6 +2,7 @@ import { createParser } from 'eventsource-parser';
 import { toText } from '../bytes.ts';
 import { isObject, type JsonObject, parseJson } from '../json.ts';
 import type { Api, Reading, Traits } from './api.ts';
+import { joinPieces } from './pieces.ts';
 import { flawed, hasText } from './reading.ts';
 
 /** Stands for the event `[DONE]`. */
@@ -24,7 +25,7 @@ export const fromDocuments =
     const text = toText(bytes);
     if (!hasText(text)) return flawed(stream ? 'unfinished' : 'empty');
     const isJson = !stream || /^\s*[{[]/.test(text);
-    const { documents, flaw } = isJson ? jsonDocuments(text) : eventDocuments(text);
+    const { documents, flaw } = isJson ? jsonDocuments(text) : eventDocuments(joinPieces(text));
     // JSON sent to a stream request reads as an empty answer.
     return flaw || isJson === stream ? flawed(flaw ?? 'malformed') : read(documents, traits, isClosed);
   };
