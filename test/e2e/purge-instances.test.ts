@@ -113,6 +113,8 @@ describe('two servers', () => {
     await client.sendCommand(['ACL', 'SETUSER', 'default', '-subscribe']);
     await client.sendCommand(['CLIENT', 'KILL', 'TYPE', 'pubsub']);
     await purgeNow(pair.one, targets);
+    const refusals = async () => /cmdstat_subscribe:.*rejected_calls=(\d+)/.exec(await client.info('commandstats'))[1];
+    await expect.poll(async () => Number(await refusals())).toBeGreaterThanOrEqual(2);
     await client.sendCommand(['ACL', 'SETUSER', 'default', '+subscribe']);
     await expect.poll(subscribers).toBe(2);
     await afterOneSecond();

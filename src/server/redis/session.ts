@@ -40,7 +40,7 @@ export class Session {
   addresses: string[] = [];
   readonly #url: string;
   readonly #onError: (error: unknown) => void;
-  readonly #clients: { isOpen: boolean; destroy(): void }[] = [];
+  readonly #clients = new Set<{ isOpen: boolean; destroy(): void }>();
   #isClosed = false;
 
   constructor(url: string, onError: (error: unknown) => void) {
@@ -74,7 +74,13 @@ export class Session {
   /** A cluster passes a message to all its nodes, and the log's own primary has it first. */
   async subscribe(onPurge: PurgeListener['purged']): Promise<void> {
     const client = await this.#connected((await this.routes.check.clientFor(LOG_KEY)).duplicate());
-    await client.subscribe(PURGE_CHANNEL, (generation) => onPurge(Number(generation)));
+    try {
+      await client.subscribe(PURGE_CHANNEL, (generation) => onPurge(Number(generation)));
+    } catch (error) {
+      if (client.isOpen) client.destroy();
+      this.#clients.delete(client);
+      throw error;
+    }
   }
 
   close(): void {
@@ -88,7 +94,7 @@ export class Session {
 
   async #connected<Client extends NodeClient | ReturnType<typeof newCluster>>(client: Client): Promise<Client> {
     if (this.#isClosed) throw new Error('closed');
-    this.#clients.push(client);
+    this.#clients.add(client);
     for (const event of ['error', 'node-error']) client.on(event, this.#onError);
     await client.connect();
     return client;

@@ -14,6 +14,7 @@ const WATCH_EVERY_MS = 250;
 /** A Redis that stays read-only is not reconnected to more often than this. */
 const MIN_SESSION_MS = 1000;
 const REPLICATION_MS = 250;
+const MAX_RESUBSCRIBE_MS = 5 * 60_000;
 const TRIES_WHILE_MOVING = 10;
 const AS_BYTES = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
 /** The answers of a node that is no longer the one to ask. */
@@ -56,7 +57,7 @@ export class TcpTransport implements Transport {
 
   subscribe(listener: PurgeListener): void {
     this.#listener = listener;
-    if (this.#session) this.#subscribe(this.#session);
+    if (this.#session) void this.#subscribe(this.#session);
     else listener.subscribed(false);
   }
 
@@ -166,18 +167,22 @@ export class TcpTransport implements Transport {
     this.#session = session;
     this.#openedAt = Date.now();
     this.#progress.clear();
-    this.#subscribe(session);
+    void this.#subscribe(session);
     if (old) setTimeout(() => old.close(), this.#stallMs).unref();
     return true;
   }
 
-  #subscribe(session: Session): void {
+  /** A user without the right to subscribe still hears of each purge within a second, from the log. */
+  async #subscribe(session: Session): Promise<void> {
     const listener = this.#listener;
-    if (!listener) return;
-    session.subscribe(listener.purged).then(
-      () => listener.subscribed(true),
-      // A user without the right to subscribe still hears of each purge within a second, from the log.
-      () => listener.subscribed(false),
-    );
+    for (let waitMs = 1000; listener && session === this.#session && !this.#isClosed; waitMs *= 2) {
+      const isSubscribed = await session.subscribe(listener.purged).then(
+        () => true,
+        () => false,
+      );
+      listener.subscribed(isSubscribed);
+      if (isSubscribed) return;
+      await sleep(Math.min(waitMs, MAX_RESUBSCRIBE_MS), null, { ref: false });
+    }
   }
 }
