@@ -4,7 +4,7 @@ import type { ByteReader, ByteStream } from './streams.ts';
 export type Checksum = (data: string | Uint8Array, seed?: number) => number;
 
 /** The most that one read of a `tee` takes. */
-export const GATHERED_BYTES = 16 * 1024;
+export const TEE_READ_BYTES = 16 * 1024;
 
 /** Neither method rejects. */
 export interface Debts {
@@ -47,10 +47,8 @@ export interface Host {
   after(ms: number, action: () => void): () => void;
   /** Resolves once the requests that have already arrived have had their turn. */
   nextTurn(): Promise<void>;
-  /** While one lookup is under way, how long the next waits for others to share its round trip. Absent: one turn. */
+  /** While one lookup or write is under way, how long the next waits for others to share its round trip. Absent: one turn. */
   gatherMs?: number;
-  /** The writes of one turn go to the store together. Not over REST, where only a single write travels as raw bytes. */
-  gathersWrites?: boolean;
   /** Keeps the instance alive for work that outlasts its response. `work` must not reject. */
   waitUntil(work: Promise<unknown>): void;
   /** Resolves once sibling processes, which users see as the same instance, have heard of a purge. */

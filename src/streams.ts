@@ -2,10 +2,15 @@ import { type Bytes, concat } from './bytes.ts';
 
 export type ByteStream = ReadableStream<Uint8Array>;
 
+/** No value means the end. */
+export interface Chunk {
+  value?: Uint8Array;
+}
+
 /** Bytes on demand. It costs far less than a stream, so only the edges of the proxy make one of it. */
 export interface ByteReader {
-  /** No value means the end. It rejects if the bytes break off. */
-  read(): Promise<{ value?: Uint8Array }>;
+  /** Rejects if the bytes break off. */
+  read(): Promise<Chunk>;
   cancel(): Promise<void>;
 }
 
@@ -21,15 +26,13 @@ export const readerOf = (body: ByteStream | ByteReader): ByteReader => ('read' i
  * It gives no reason, since runtimes log that, and the error of a `fetch` quotes a URL that may hold a key.
  */
 export function toStream(reader: ByteReader): ByteStream {
-  async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
-    try {
-      const { value } = await reader.read();
-      if (value) controller.enqueue(value);
-      else controller.close();
-    } catch {
-      controller.error(undefined);
-    }
-  }
+  let controller: ReadableStreamDefaultController<Uint8Array>;
+  const pass = ({ value }: Chunk) => (value ? controller.enqueue(value) : controller.close());
+  const fail = () => controller.error(undefined);
+  const pull = (given: typeof controller) => {
+    controller = given;
+    return reader.read().then(pass, fail);
+  };
   return new ReadableStream({ pull, cancel: () => reader.cancel().catch(() => {}) }, { highWaterMark: 0 });
 }
 

@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from '../json.ts';
 import { keyedValue, parseBody } from '../key/body.ts';
 import type { Identity } from '../key/identify.ts';
 import { type Rules, rulesFor } from '../key/rules.ts';
-import { keyedHeaders, scopeOf, sharedEnvelope } from '../key/scope.ts';
+import { keyedEnvelope, keyedHeaders, scopeOf } from '../key/scope.ts';
 import { isPlainlyNoise, looksLikeCredential, mayExcludeHeader, mayExcludeName } from './candidates.ts';
 
 /** Bounds on the size of a sample. What lies past them counts as fixed. */
@@ -45,7 +45,7 @@ export function dissect(call: Call & Partial<Identity>, api: Api, bytes: Uint8Ar
     else parts.candidates.set(kind + name, [value]);
   };
 
-  const envelope = (call.isShared && sharedEnvelope(call)) || call;
+  const envelope = keyedEnvelope(call);
   const headers = Object.groupBy(keyedHeaders(envelope.headers, rules), ([name]) =>
     mayExcludeHeader(name) && !call.provider.keepHeaders.includes(name) ? 'open' : 'fixed',
   );

@@ -10,7 +10,7 @@ import { canonicalBody, keyedValue, parseBody } from '../key/body.ts';
 import { differences } from '../key/differences.ts';
 import type { Identity } from '../key/identify.ts';
 import { rulesFor } from '../key/rules.ts';
-import { keyedHeaders, sharedEnvelope, sortedQuery } from '../key/scope.ts';
+import { keyedEnvelope, keyedHeaders, sortedQuery } from '../key/scope.ts';
 import { strip } from '../key/strip.ts';
 import type { BypassReason } from '../reasons.ts';
 
@@ -75,8 +75,6 @@ export async function examine(parts: ExplainParts, call: Call): Promise<Examined
   };
   return { call, explanation, body };
 }
-
-const keyedEnvelope = (call: Call & Partial<Identity>) => (call.isShared && sharedEnvelope(call)) || call;
 
 /** The headers that a key holds, those addressed to the cache included. */
 function countedHeaders(call: Call): Map<string, string> {

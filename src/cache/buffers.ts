@@ -24,84 +24,81 @@ const FULL_AT = {
 
 type Use = keyof typeof FULL_AT;
 
-/** One request's share of the buffers. */
-export interface Claim extends Disposable {
-  /** Sets its size. False, and nothing changes, if there is no room for that use. */
-  resize(bytes: number, use: Use): boolean;
-  /** `resize` for entries, with patience. Indexers send many large batches at once, and a wait costs less than a bypass. */
-  waitFor(bytes: number): Promise<boolean>;
-}
-
-interface Share {
-  bytes: number;
-  resizedAt: number;
-  released: () => void;
-}
-
 /** Bounds what all requests together hold in memory. One that gets no share is relayed without being kept. */
 export class Buffers {
-  readonly #host: Host;
-  readonly #budget: number;
-  readonly #shares = new Map<Claim, Share>();
-  #used = 0;
+  readonly host: Host;
+  readonly budget: number;
+  /** Those that hold anything. Only they change `used`. */
+  readonly claims = new Set<Claim>();
+  used = 0;
 
   constructor(host: Host, budget: number) {
-    this.#host = host;
-    this.#budget = budget;
+    this.host = host;
+    this.budget = budget;
   }
 
   claim(): Claim {
-    const claim: Claim = {
-      resize: (bytes, use) => this.#resize(claim, bytes, use),
-      waitFor: (bytes) => this.#waitFor(claim, bytes),
-      [Symbol.dispose]: () => this.#release(claim),
-    };
-    return claim;
+    return new Claim(this);
+  }
+}
+
+/** One request's share of the buffers. */
+export class Claim implements Disposable {
+  readonly #buffers: Buffers;
+  #bytes = 0;
+  #resizedAt = 0;
+  #released?: () => void;
+
+  constructor(buffers: Buffers) {
+    this.#buffers = buffers;
   }
 
-  async #waitFor(claim: Claim, bytes: number): Promise<boolean> {
-    for (let waits = 0; !claim.resize(bytes, 'entry'); waits++) {
-      if (waits === WAITS_FOR_ROOM || bytes > this.#budget * FULL_AT.entry) return false;
-      await sleep(this.#host, WAIT_MS);
-    }
-    return true;
-  }
-
-  #resize(claim: Claim, bytes: number, use: Use): boolean {
+  /** Sets its size. False, and nothing changes, if there is no room for that use. */
+  resize(bytes: number, use: Use): boolean {
     if (bytes < COUNTED_FROM_BYTES) {
-      this.#release(claim);
+      this[Symbol.dispose]();
       return true;
     }
-    const fits = () => this.#used - (this.#shares.get(claim)?.bytes ?? 0) + bytes <= this.#budget * FULL_AT[use];
-    if (!fits() && !(this.#releaseAbandoned() && fits())) return false;
-    const share = this.#shares.get(claim) ?? this.#newShare(claim);
-    this.#used += bytes - share.bytes;
-    share.bytes = bytes;
-    share.resizedAt = this.#host.now();
+    const buffers = this.#buffers;
+    const fits = () => buffers.used - this.#bytes + bytes <= buffers.budget * FULL_AT[use];
+    if (!fits()) this.#releaseAbandoned();
+    if (!fits()) return false;
+    if (this.#bytes === 0) {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      // Keeps the request alive after its caller leaves, long enough to release.
+      buffers.host.waitUntil(promise);
+      buffers.claims.add(this);
+      this.#released = resolve;
+    }
+    buffers.used += bytes - this.#bytes;
+    this.#bytes = bytes;
+    this.#resizedAt = buffers.host.now();
     return true;
   }
 
-  #newShare(claim: Claim): Share {
-    const { promise, resolve } = Promise.withResolvers<void>();
-    // Keeps the request alive after its caller leaves, long enough to release.
-    this.#host.waitUntil(promise);
-    const share = { bytes: 0, resizedAt: 0, released: resolve };
-    this.#shares.set(claim, share);
-    return share;
+  /** `resize` for entries, with patience. Indexers send many large batches at once, and a wait costs less than a bypass. */
+  async waitFor(bytes: number): Promise<boolean> {
+    const { host, budget } = this.#buffers;
+    for (let waits = 0; !this.resize(bytes, 'entry'); waits++) {
+      if (waits === WAITS_FOR_ROOM || bytes > budget * FULL_AT.entry) return false;
+      await sleep(host, WAIT_MS);
+    }
+    return true;
   }
 
-  #releaseAbandoned(): boolean {
-    const [used, cutoff] = [this.#used, this.#host.now() - ABANDONED_AFTER_MS];
-    for (const [claim, { resizedAt }] of this.#shares) if (resizedAt < cutoff) this.#release(claim);
-    return this.#used < used;
+  [Symbol.dispose](): void {
+    const bytes = this.#bytes;
+    if (bytes === 0) return;
+    this.#bytes = 0;
+    this.#buffers.claims.delete(this);
+    this.#buffers.used -= bytes;
+    this.#released?.();
+    this.#buffers.host.released?.(bytes);
   }
 
-  #release(claim: Claim): void {
-    const share = this.#shares.get(claim);
-    if (!share) return;
-    this.#shares.delete(claim);
-    this.#used -= share.bytes;
-    share.released();
-    this.#host.released?.(share.bytes);
+  #releaseAbandoned(): void {
+    const { host, claims } = this.#buffers;
+    const cutoff = host.now() - ABANDONED_AFTER_MS;
+    for (const claim of claims) if (claim.#resizedAt < cutoff) claim[Symbol.dispose]();
   }
 }

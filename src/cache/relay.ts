@@ -17,7 +17,9 @@ const MAX_INSPECTED_BYTES = MB;
 
 /** Relays a call and its reply as they come, holding neither. */
 export async function bypass(host: Host, call: Call, { reason, body, model }: Objection): Promise<Outcome> {
-  const reply = await sendOn(host, call, reason, body instanceof HeldBody ? body.take() : body, call.request.signal);
+  // A runtime that moves the reply closes the call with the request, and would take more CPU with a signal.
+  const signal = host.pipe ? undefined : call.request.signal;
+  const reply = await sendOn(host, call, reason, body instanceof HeldBody ? body.take() : body, signal);
   return { ...bypassed(call, reason, reply, reply.body), model };
 }
 

@@ -1,6 +1,6 @@
 import type { Api } from '../apis/api.ts';
 import { fromSender } from '../cache/request-body.ts';
-import type { Fault } from '../fault.ts';
+import { type Fault, toFault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { ByteReader } from '../streams.ts';
@@ -16,6 +16,11 @@ export function errorResponse(fault: Fault, headers: Record<string, string> = {}
     status: fault.status,
     headers: { 'content-type': 'application/json', ...challenge, ...headers },
   });
+}
+
+export async function refuse(host: Host, request: Request, error: unknown): Promise<Response> {
+  await discard(host, request);
+  return errorResponse(toFault(error, host.log));
 }
 
 const MAX_DISCARDED_BYTES = 32 * MB;

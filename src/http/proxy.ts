@@ -5,7 +5,7 @@ import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import { Fault, toFault } from '../fault.ts';
 import { admit, howToOpen } from './access.ts';
-import { discard, errorBody, errorResponse } from './errors.ts';
+import { discard, errorBody, refuse } from './errors.ts';
 import { pointLinksHere } from './links.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
@@ -23,8 +23,7 @@ export async function proxy(parts: ProxyParts, request: Request): Promise<Respon
   try {
     call = address(config, request, host.now());
   } catch (error) {
-    await discard(host, request);
-    return errorResponse(toFault(error, host.log));
+    return refuse(host, request, error);
   }
   let outcome: Outcome;
   try {

@@ -4,13 +4,13 @@ import type { Advice, Advisor } from '../advisor/advise.ts';
 import type { Reads } from '../cache/lookup/reads.ts';
 import { baseUrls } from '../config/config.ts';
 import { type SearchParts, search, show } from '../entries/search.ts';
-import { Fault, toFault } from '../fault.ts';
+import { Fault } from '../fault.ts';
 import { METRICS_TYPE } from '../stats/metrics.ts';
 import type { Statistics, Stats } from '../stats/stats.ts';
 import { VERSION } from '../version.ts';
 import { requireAdmin } from './access.ts';
 import { keyOf, searchOf, sinceOf } from './admin-query.ts';
-import { discard, errorResponse } from './errors.ts';
+import { refuse } from './errors.ts';
 import { explain } from './explain.ts';
 import { publicOrigin } from './links.ts';
 import { type ProxyParts, proxy } from './proxy.ts';
@@ -85,10 +85,7 @@ export function routes(parts: RouteParts): (request: Request) => Response | Prom
   });
 
   app.all('*', (context) => proxy(parts, context.req.raw));
-  app.onError(async (error, { req }) => {
-    await discard(host, req.raw);
-    return errorResponse(toFault(error, host.log));
-  });
+  app.onError((error, { req }) => refuse(host, req.raw, error));
   // No route above takes a POST outside `/_admin`, and the router costs a tenth of a hit.
   const isProxied = ({ method, url }: Request) => method === 'POST' && !url.includes('/_admin');
   return (request) =>

@@ -3,7 +3,7 @@ import type { Ending } from '../events.ts';
 import { CALLER_LEFT } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MAX_STALL_MS } from '../limits.ts';
-import { readerOf, sliced, toStream } from '../streams.ts';
+import { type Chunk, readerOf, sliced, toStream } from '../streams.ts';
 
 /** A longer body goes out in slices, so that a paused reader holds no copy of it and can be timed. */
 const AT_ONCE_BYTES = 256 * 1024;
@@ -49,17 +49,17 @@ export function sending(host: Host, request: Request, outcome: Outcome, ended: (
   // workerd may never call `cancel` on a disconnect.
   if (signal.aborted) void stop(gone());
   else signal.addEventListener('abort', () => stop(gone()), { once: true });
-  const read = async () => {
-    clock.hold();
-    const chunk = await source.read().catch(async (error) => {
-      await stop(broken());
-      throw error;
-    });
+  const arrived = (chunk: Chunk) => {
     // A source that was cancelled ends as if it were whole.
     if (ending) throw new Error('cut off');
-    if (chunk.value) clock.run();
-    else await stop('whole');
+    if (!chunk.value) return stop('whole').then(() => chunk);
+    clock.run();
     return chunk;
+  };
+  const failed = (error: unknown) => stop(broken()).then(() => Promise.reject(error));
+  const read = () => {
+    clock.hold();
+    return source.read().then(arrived, failed);
   };
   return toStream({ read, cancel: () => stop(gone()) });
 }

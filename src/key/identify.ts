@@ -34,6 +34,9 @@ export interface Identity {
   inputs?: { keys: string[]; dimensions?: number };
 }
 
+/** A longer body is first looked for exactly as it is, which is quicker than a survey. */
+const SURVEYED_UP_TO_BYTES = 2048;
+/** A longer one is not worth a copy. */
 const LONG_BYTES = 16 * 1024;
 const NO_BODY: ParsedBody = { value: undefined, ambiguous: true };
 
@@ -58,11 +61,10 @@ export class Identifier {
       return typeof form === 'string' ? form : this.#identity(call, api, rules, bytes, form);
     }
     const scope = scopeOf(call, rules) + (call.provider.share === 'member' ? call.member : '');
-    // For a long body even the survey is worth skipping.
     const isLong = bytes.length >= LONG_BYTES;
-    const verbatim = isLong
-      ? `${await this.#fingerprint(toBytes(scope))} ${await this.#fingerprint(bytes)}`
-      : undefined;
+    let verbatim: string | undefined;
+    if (isLong) verbatim = `${await this.#fingerprint(toBytes(scope))} ${await this.#fingerprint(bytes)}`;
+    else if (bytes.length >= SURVEYED_UP_TO_BYTES) verbatim = await this.#fingerprint(asWritten(scope, bytes, []));
     const repeated = verbatim && this.#repeats.get(verbatim);
     if (repeated) return repeated;
 

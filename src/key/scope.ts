@@ -66,3 +66,7 @@ export function sharedEnvelope(call: Call): Envelope | undefined {
     .join('&');
   return { ...call, headers, query };
 }
+
+/** The envelope that the key of an identified call holds. */
+export const keyedEnvelope = (call: Call & { isShared?: boolean }): Envelope =>
+  (call.isShared && sharedEnvelope(call)) || call;

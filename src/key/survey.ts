@@ -85,10 +85,16 @@ function following(paths: readonly Path[], depth: number, bytes: Uint8Array, sta
   let matching = NOWHERE;
   for (const path of paths) {
     const name = path[depth - 1];
-    if (path.length < depth || (name && name.length !== end - start)) continue;
-    if (!name || name.every((byte, index) => byte === bytes[start + index])) matching = [...matching, path];
+    if (path.length < depth || (name && !isAt(name, bytes, start, end))) continue;
+    matching = matching === NOWHERE ? [path] : [...matching, path];
   }
   return matching;
+}
+
+function isAt(name: Uint8Array, bytes: Uint8Array, start: number, end: number): boolean {
+  if (name.length !== end - start) return false;
+  for (let at = 0; at < name.length; at++) if (name[at] !== bytes[start + at]) return false;
+  return true;
 }
 
 /**

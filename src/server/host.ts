@@ -79,7 +79,7 @@ function asBody(bytes: Bytes): Bytes | ByteStream {
 }
 
 /** Below this, SHA-256 is the quicker. */
-const LONG_BYTES = 2048;
+const LONG_BYTES = 8192;
 
 const secret = randomBytes(16);
 const nonce = new Uint8Array(12);

@@ -44,7 +44,6 @@ function loadPrices(): Promise<Prices> {
 export async function startInstance(config: Config, options: InstanceOptions): Promise<Instance> {
   const { store, ledger, subscribe, close } = await openStore(config, options.data, options.shared ?? false);
   const host = bunHost(notice);
-  host.gathersWrites = config.store.kind !== 'upstash';
   host.debts = debtsIn(options.data, notice);
   const isLocal = isLoopback(options.host);
   const alsoReport = requestLog(options.log, options.log === 'json' ? await loadPrices() : undefined);

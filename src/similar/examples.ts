@@ -56,9 +56,8 @@ export class Examples {
       grown.set(this.#vectors);
       this.#vectors = grown;
     }
-    const words = wordsOf(vector);
-    this.#vectors.set(words, place * WORDS);
-    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(words)];
+    this.#vectors.set(wordsOf(vector), place * WORDS);
+    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(vector)];
     this.#places.set(example.key, place);
   }
 
@@ -75,8 +74,8 @@ export class Examples {
   /** The score is how much nearer the leading answer's examples are than those of other answers. */
   vote(vector: Int8Array, now: number): Vote | undefined {
     const examples = this.#examples;
-    const query = wordsOf(vector);
-    const scale = 1 / lengthOf(query);
+    const query = Int32Array.from(vector);
+    const scale = 1 / lengthOf(vector);
     const distances = new Float32Array(examples.length).fill(Number.POSITIVE_INFINITY);
     let nearest = 0;
     for (let place = 0; place < examples.length; place++) {

@@ -8,7 +8,7 @@ import type { Similar } from '../config/treatment.ts';
 import type { Report } from '../events.ts';
 import { object, parseJson } from '../json.ts';
 import { canonicalBody, parseBody } from '../key/body.ts';
-import { scopeOf, sharedEnvelope } from '../key/scope.ts';
+import { keyedEnvelope, scopeOf } from '../key/scope.ts';
 import type { GuessOutcome } from '../reasons.ts';
 import { Breaker } from '../store/guard.ts';
 import { target } from '../targets.ts';
@@ -78,7 +78,7 @@ export class SimilarPrompts implements Guesser {
     const question =
       typeof body === 'object' && !call.isVerbatim && questionIn(object(body.value), call.api.name, turns);
     if (!question) return 'not-plain';
-    const envelope = scopeOf((call.isShared && sharedEnvelope(call)) || call, call.rules);
+    const envelope = scopeOf(keyedEnvelope(call), call.rules);
     const rest = canonicalBody({ ...body, value: question.rest }, call.rules);
     const setup = JSON.stringify([settings.embeddings, settings.judge, call.directives.tags.toSorted()]);
     const id = await this.#parts.host.sha256(`[${envelope},${setup},${rest}]`);

@@ -22,16 +22,17 @@ export function toSignedBytes(values: ArrayLike<number>): Int8Array | undefined 
 export const wordsOf = (vector: Int8Array) => new Int32Array(vector.slice().buffer);
 export const WORDS = DIMENSIONS / 4;
 
-/** Of `query` and the vector that begins at `offset` in `vectors`. */
+/** Of `query`, with a word for each number, and the vector that begins at `offset` in `vectors`. */
 export function dot(query: Int32Array, vectors: Int32Array, offset: number): number {
   let sum = 0;
-  for (let at = 0; at < WORDS; at++) {
-    const a = query[at] as number;
-    const b = vectors[offset + at] as number;
-    const low = Math.imul((a << 24) >> 24, (b << 24) >> 24) + Math.imul((a << 16) >> 24, (b << 16) >> 24);
-    sum = (sum + low + Math.imul((a << 8) >> 24, (b << 8) >> 24) + Math.imul(a >> 24, b >> 24)) | 0;
+  for (let at = 0; at < DIMENSIONS; at += 4) {
+    const word = vectors[offset + (at >> 2)] as number;
+    sum = (sum + Math.imul(query[at] as number, (word << 24) >> 24)) | 0;
+    sum = (sum + Math.imul(query[at + 1] as number, (word << 16) >> 24)) | 0;
+    sum = (sum + Math.imul(query[at + 2] as number, (word << 8) >> 24)) | 0;
+    sum = (sum + Math.imul(query[at + 3] as number, word >> 24)) | 0;
   }
   return sum;
 }
 
-export const lengthOf = (vector: Int32Array) => Math.sqrt(dot(vector, vector, 0));
+export const lengthOf = (vector: Int8Array) => Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));

@@ -1,6 +1,7 @@
 import type { Cost } from '../apis/api.ts';
 import { type Bytes, concat, toBytes, toText } from '../bytes.ts';
 import type { Checksum, Host } from '../host.ts';
+import type { Quote } from '../key/quotes.ts';
 import { fromTextForm, isNewerFormat, NEWLINE, readStamp, type Stamp, stampLine } from './stamp.ts';
 
 export interface EntryHeader {
@@ -18,8 +19,7 @@ export interface EntryHeader {
 
 /** Which of the requests with its key an answer is for. See `cache/restriction.ts`. */
 export interface Restriction {
-  /** The masked values that the answer holds, by their places in the request. */
-  quotes: [place: number, value: string][];
+  quotes: Quote[];
   account?: string;
 }
 

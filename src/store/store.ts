@@ -79,6 +79,8 @@ export interface Store {
 
 /** In base64 this still fits Upstash's 10 MB per request. */
 export const READ_BYTES = 7 * MB;
+/** The slowest link that is waited for, 8 Mbit/s. Nothing comes back while a command is being sent. */
+export const BYTES_PER_MS = 1024;
 /** However steadily it moves, a call is given up after this long. */
 export const MAX_CALL_MS = 25_000;
 export const FIRST_LEASE_MS = 5000;

@@ -1,7 +1,7 @@
 import { waitUntil } from 'cloudflare:workers';
 import { toBytes } from '../bytes.ts';
 import { type HeaderList, headerOf } from '../headers.ts';
-import { GATHERED_BYTES, type Host } from '../host.ts';
+import { type Host, TEE_READ_BYTES } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { ByteStream } from '../streams.ts';
 import { zlib } from '../zlib.ts';
@@ -38,7 +38,7 @@ const pipe: Host['pipe'] = (source, ended) => {
 const tee: Host['tee'] = (source) => {
   const [piped, copy] = source.tee();
   const reader = copy.getReader({ mode: 'byob' });
-  let buffer = new ArrayBuffer(GATHERED_BYTES);
+  let buffer = new ArrayBuffer(TEE_READ_BYTES);
   const read = async () => {
     const { done, value } = await reader.read(new Uint8Array(buffer));
     if (done) return {};

@@ -76,6 +76,21 @@ describe.each(HOSTS)('a different request on the %s', (kind) => {
     await expectSeparate(stack, call, ...changes.map((headers) => withHeaders(call, headers)));
   });
 
+  // A repeat is known by a fingerprint, which each host takes in its own way for each of these sizes.
+  test.each([300, 3000, 12_000, 70_000])('in one letter of %i, when both are repeats', async (length) => {
+    const text = unique().padEnd(length, 'a');
+    const changedAt = (at) => `${text.slice(0, at)}B${text.slice(at + 1)}`;
+    const texts = [text, ...[0, length >> 1, length - 1].map(changedAt)];
+    const plain = texts.map((content) => chat({ messages: said(content) }));
+    const calls = [...plain, withHeaders(plain[0], { authorization: 'Bearer sk-another' })];
+    const keysOf = async (more) =>
+      (await Promise.all(calls.map((call) => send(stack.host, withFields(call, more))))).map(({ key }) => key);
+    const keys = await keysOf({});
+    expect(new Set(keys).size).toBe(calls.length);
+    for (const request_id of [undefined, undefined, 'one', 'one', 'one', 'two', 3])
+      expect(await keysOf({ request_id })).toEqual(keys);
+  });
+
   test('to another provider, path or query', async () => {
     const call = chat();
     const paths = ['/deepseek/v1/chat/completions', '/openai/v2/chat/completions', `${call.path}?api-version=1`];

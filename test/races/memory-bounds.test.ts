@@ -64,6 +64,24 @@ describe('with the buffers short', () => {
     return a;
   }
 
+  test('streams that did not fit hold no room while they pause', async () => {
+    const a = await warm();
+    const pending = Array.from({ length: 20 }, (_, index) => a.stream(`${index}`));
+    await world.quiet();
+    const sources = world.upstream.calls.slice(1).map((call) => call.open());
+    const texts = (await Promise.all(pending)).map((response) => response.text());
+    const event = delta('x'.repeat(400_000));
+    for (const source of sources) source.write(event);
+    await world.quiet();
+    world.upstream.manual = false;
+    expect((await a.chat(LONG_PROMPT)).cache).toBe('HIT');
+    for (const source of sources) {
+      source.write(STREAM_END);
+      source.close();
+    }
+    for (const text of texts) expect((await text) === event + STREAM_END).toBe(true);
+  });
+
   test('the streams that fit are stored, the rest are counted, a cached prompt hits, and the room comes back', async () => {
     const a = await warm();
     for (const round of [1, 2]) {

@@ -22,6 +22,18 @@ describe.each(STORES)('waiting on %s', (kind) => {
     expect(world.upstream.calls).toHaveLength(count);
   }
 
+  test('where streams have no signal, one whose caller leaves before its head is given up', async () => {
+    const a = start({ pipe: (source) => source });
+    const caller = new AbortController();
+    const reply = a.stream('q', { signal: caller.signal });
+    await expectCalls(1);
+    expect(call(1).init.signal).toBeUndefined();
+    caller.abort();
+    await reply;
+    await world.advance(1000);
+    expect(a.events).toContainEqual(expect.objectContaining({ type: 'provider-call', notStored: 'cancelled' }));
+  });
+
   describe.each(['the same', 'another'])(
     'a retry on %s instance does not wait for the call that it retries',
     (where) => {

@@ -109,7 +109,7 @@ test('the shortcut for repeats gives what a first sight gives, valid body or not
     (value) => `{"model":${value},"stream":${value}}`,
   ];
   const short = shapes.flatMap((shape) => values.map(shape));
-  const bodies = [...short, ...short.map((text) => text + ' '.repeat(20_000))];
+  const bodies = [0, 3000, 20_000].flatMap((length) => short.map((text) => text + ' '.repeat(length)));
   const firstSight = new Map();
   for (const text of bodies) firstSight.set(text, await identify(text, { identifier: new Identifier({ sha256 }) }));
   const property = fc.asyncProperty(fc.shuffledSubarray(bodies, { minLength: bodies.length }), async (order) => {

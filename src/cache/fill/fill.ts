@@ -90,6 +90,9 @@ export class Fill {
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
+  /** Stops a call that has no signal, at whatever stage it is. */
+  onCancel?: () => void;
+  #isCancelled = false;
   #abort?: AbortController;
   #sentAt = 0;
 
@@ -101,11 +104,15 @@ export class Fill {
   }
 
   get isCancelled(): boolean {
-    return this.#abort?.signal.aborted ?? false;
+    return this.#isCancelled;
   }
 
   cancel(): void {
-    this.#abort?.abort();
+    if (!this.#isCancelled && (this.#abort || this.onCancel)) {
+      this.#isCancelled = true;
+      this.#abort?.abort();
+      this.onCancel?.();
+    }
     this.miss.flight.close();
   }
 
@@ -121,13 +128,27 @@ export class Fill {
 
   async send(body: Body): Promise<ProviderReply> {
     this.#sentAt = this.parts.host.now();
-    this.#abort = new AbortController();
+    this.#isCancelled = false;
     try {
-      return await forward(this.parts.host, this.miss.call, body, this.#abort.signal);
+      return await this.#forward(body);
     } catch (error) {
       this.account(502, { notStored: this.isCancelled ? 'cancelled' : 'unreachable' });
       throw error;
     }
+  }
+
+  #forward(body: Body): Promise<ProviderReply> {
+    const { host } = this.parts;
+    const { call } = this.miss;
+    if (!host.pipe || !call.traits.stream) {
+      this.#abort = new AbortController();
+      return forward(host, call, body, this.#abort.signal);
+    }
+    // A runtime that moves a stream takes a fifth more CPU if that has a signal. It closes the call with the request.
+    return new Promise((resolve, reject) => {
+      this.onCancel = () => reject(unreachable(call, undefined));
+      forward(host, call, body).then(resolve, reject);
+    });
   }
 
   /** Waits for a body that the caller has seen nothing of, so that a break can still be told as an error. */
@@ -143,7 +164,7 @@ export class Fill {
     const { host, report } = this.parts;
     const { call } = this.miss;
     // The runtime may still be moving the rest to the caller.
-    if (!this.isCancelled) this.#abort = undefined;
+    this.#abort = this.onCancel = undefined;
     const cost: Cost = { usage, ms: host.now() - this.#sentAt };
     if (call.provider.vendor === 'azure') cost.model = reading?.model || undefined;
     report({

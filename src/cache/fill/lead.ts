@@ -105,7 +105,7 @@ async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, st
     return caller.answer({ ...hitFrom(parts.report, plan, [guess.entry], 'similar'), key: guess.entry.header.key });
   }
 
-  const fill = await prepare(parts, plan, miss, found);
+  const fill = await prepare(parts, miss, found.get(call.key), replacedKeys(call, [call.key, ...plan.keys], found));
   flight.tend = tending(parts, plan, fill, lease, found);
   const fresh = await plan.fetch(fill, found);
   flight.tend = undefined;
@@ -116,9 +116,9 @@ async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, st
 }
 
 async function shadow(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease): Promise<void> {
-  const { call, flight } = miss;
+  const { flight } = miss;
   // The place is put right once the log has been read.
-  const fill = await prepare(parts, plan, miss, new Map([[call.key, { position: parts.mirror.position }]]));
+  const fill = await prepare(parts, miss, { position: parts.mirror.position });
   flight.tend = tending(parts, plan, fill, lease, new Map());
   const { found, fresh, learn } = await watch(parts, plan, fill);
   flight.tend = undefined;
@@ -158,15 +158,21 @@ async function lookUp(
   return found;
 }
 
-/** Fixes the call's place in the purge log before the provider is called, so that any later purge kills its answer. */
-async function prepare(parts: LeadParts, { keys }: Plan, miss: Miss, found: Map<string, Found>): Promise<Fill> {
+/**
+ * Fixes the call's place in the purge log before the provider is called, so that any later purge kills its answer.
+ * @param replaced the keys whose entries that answer is to replace.
+ */
+async function prepare(
+  parts: LeadParts,
+  miss: Miss,
+  { position, foreign }: Found = {},
+  replaced: string[] = [],
+): Promise<Fill> {
   const { host, mirror, purges, report } = parts;
   const { call, flight } = miss;
   if (call.directives.onlyIfCached) throw cacheMiss();
-  let { position, foreign } = found.get(call.key) ?? {};
   // A call that replaces an entry takes a generation of its own. The store keeps the later of two, whichever ends last.
-  const replaced = position && call.treatment.mode === 'cache' ? replacedKeys(call, [call.key, ...keys], found) : [];
-  if (replaced.length > 0) {
+  if (position && replaced.length > 0) {
     const attempt = await purges.record(replaced.map(target.copies));
     if (attempt.ok) position = attempt.value;
   }

@@ -1,13 +1,14 @@
 import { judge, type Verdict } from '../../apis/verdict.ts';
 import type { Ending } from '../../events.ts';
-import { GATHERED_BYTES } from '../../host.ts';
+import { TEE_READ_BYTES } from '../../host.ts';
 import { type ByteReader, type ByteStream, readerOf } from '../../streams.ts';
 import type { ProviderReply } from '../../upstream/forward.ts';
 import { Spool } from '../flight/spool.ts';
 import { miss } from '../outcome.ts';
 import type { Fill } from './fill.ts';
 
-/** The copy of a piped stream is left to gather between reads, for about as long as it takes to fill one. */
+/** The copy of a piped stream is left to gather, for about as long as it takes to grow by this much. */
+const GATHER_BYTES = 64 * 1024;
 const MIN_GATHER_MS = 25;
 const MAX_GATHER_MS = 1000;
 
@@ -29,6 +30,8 @@ export async function receiveLive(
     undefined,
     readerOf(source),
   ];
+  // What has gathered is read first, since it may be the end of the answer.
+  if (fill.onCancel) fill.onCancel = () => host.after(MIN_GATHER_MS, () => reader.cancel().catch(() => {}));
   let isSent = caller.isAnswered;
   const onEnd = async (ending: Ending): Promise<Ending> => {
     isSent = true;
@@ -37,7 +40,7 @@ export async function receiveLive(
     if (ending === 'whole') await heartbeat.until(() => spool.ending ?? spool.overflow);
     return ending === 'whole' && spool.ending === 'short' ? 'cut' : ending;
   };
-  const outcome = { ...miss(call, { status, headers, body: piped ?? spool.open('leader') }), onEnd };
+  const outcome = { ...miss(call, { status, headers, body: piped ?? spool.lead() }), onEnd };
   if (!hasRival) caller.answer(outcome);
   else void heartbeat.until(() => spool.progress > 0 || spool.ending).then(() => caller.answer(outcome));
   if (live) fill.openToFollowers(live, spool);
@@ -63,6 +66,7 @@ export async function receiveLive(
 async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: () => boolean): Promise<boolean> {
   const { flight } = fill.miss;
   let gatherMs = MIN_GATHER_MS;
+  let gathered = 0;
   try {
     for (let { value } = await source.read(); value; { value } = await source.read()) {
       spool.append(value);
@@ -73,10 +77,11 @@ async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: ()
         source.cancel().catch(() => {});
         return false;
       }
-      if (!mayGather()) continue;
-      const isBehind = value.length >= GATHERED_BYTES;
-      if (!isBehind) await flight.heartbeat.until(() => !mayGather(), gatherMs);
-      gatherMs = Math.max(MIN_GATHER_MS, Math.min(MAX_GATHER_MS, isBehind ? gatherMs / 4 : gatherMs * 2));
+      gathered += value.length;
+      if (!mayGather() || value.length >= TEE_READ_BYTES) continue;
+      gatherMs = Math.max(MIN_GATHER_MS, Math.min(MAX_GATHER_MS, gatherMs * Math.min(4, GATHER_BYTES / gathered)));
+      gathered = 0;
+      await flight.heartbeat.until(() => !mayGather(), gatherMs);
     }
     // Some runtimes end an aborted body cleanly.
     return !fill.isCancelled;

@@ -57,14 +57,14 @@ export function tending(
     if (flight.someoneLeft) lease.release();
     lease.renewIfDue();
 
-    if (call.treatment.mode === 'shadow') return;
+    if (!flight.takesOffers) return;
     // A call from before a purge or a refresh is no rival of a later one, and its caller gets what it asked for.
     const isOvertaken = fill.validity.stamp && !mirror.admits(fill.validity, []);
     if (state.is === 'answered' && !caller.isAnswered && !isOvertaken) void takeOffer(state.entries);
     if (state.is !== 'calling' || tookMs < lookAfterMs) return;
     lookAfterMs = tookMs < STEADY_LOOKS_MS ? tookMs + BEAT_MS / 2 : tookMs * LOOK_AGAIN_FACTOR;
     // A lone caller with the lease has no rival.
-    const mayHaveRival = audience > Number(lease.isHeld || call.traits.stream) && !call.directives.refresh;
+    const mayHaveRival = audience > Number(lease.isHeld || call.traits.stream);
     if (mayHaveRival && !fill.obstacle) void look();
   };
 }

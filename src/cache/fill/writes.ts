@@ -4,20 +4,33 @@ import type { Host } from '../../host.ts';
 import { MB } from '../../limits.ts';
 import { type Entry, encodeEntry } from '../../store/entry.ts';
 import type { Guard } from '../../store/guard.ts';
-import { READ_BYTES, type Store } from '../../store/store.ts';
+import { BYTES_PER_MS, MAX_CALL_MS, READ_BYTES, type Store } from '../../store/store.ts';
 import { target } from '../../targets.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
-import { Waiters } from '../waiting.ts';
+import { sleep, Waiters } from '../waiting.ts';
 
 /** An entry's stamp line and header, generously. */
 const FRAME_BYTES = 1024;
-/** A write gets a millisecond more for this many bytes. */
-const BYTES_PER_MS = 1024;
 /** Many long answers can end at once. Their copies for the store are made in turn, and leave room for lookups. */
 const MAX_UNDER_WAY_BYTES = 2 * MB;
 const MAX_WAIT_MS = 5000;
 const PROBE_BYTES = 64 * 1024;
+/** More than this goes by itself. Over REST, only then does it travel as raw bytes. */
+const GROUPED_BYTES = { metered: 16 * 1024, other: 256 * 1024 };
+/** A group that has been open for longer was opened by a request that workerd has killed. */
+const MAX_OPEN_MS = 1000;
+
+/** The entries that go to the store together. */
+interface Group {
+  entries: Entry[];
+  openedAt: number;
+  /** How many of them the store has taken, counting from the first. */
+  stored: number;
+  done: Waiters;
+}
+
+const sizeOf = ({ body }: Entry) => body.length + FRAME_BYTES;
 
 interface Parts {
   host: Host;
@@ -33,7 +46,7 @@ export class Writes {
   readonly #parts: Parts;
   readonly #waiters: Waiters;
   #underWayBytes = 0;
-  #gathering?: { entries: Entry[]; stored: Promise<number> };
+  #open?: Group;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -46,12 +59,12 @@ export class Writes {
    * @returns why the store does not have them all.
    */
   async keep(entries: readonly Entry[], replaced: readonly string[]): Promise<'purged' | 'write-failed' | undefined> {
-    const { host, mirror, purges, report } = this.#parts;
+    const { mirror, purges, report } = this.#parts;
     if (entries[0] && mirror.knowsPurged(entries[0].stamp)) {
       report({ type: 'late-write' });
       return 'purged';
     }
-    const stored = await (host.gathersWrites ? this.#gather(entries) : this.#send(entries));
+    const stored = await (this.#goesAlone(entries) ? this.#send(entries) : this.#join(entries));
     if (stored < entries.length) report({ type: 'write-skipped', entries: entries.length - stored });
     if (stored > 0 && replaced.length > 0) await purges.record(replaced.map(target.copies));
     return stored === entries.length ? undefined : 'write-failed';
@@ -65,17 +78,32 @@ export class Writes {
     await guard.run('write', () => store.write([write]));
   }
 
-  async #gather(entries: readonly Entry[]): Promise<number> {
-    if (!this.#gathering) {
-      const all: Entry[] = [];
-      const stored = this.#parts.host.nextTurn().then(() => {
-        this.#gathering = undefined;
-        return this.#send(all);
-      });
-      this.#gathering = { entries: all, stored };
+  #goesAlone(entries: readonly Entry[]): boolean {
+    const { host, store } = this.#parts;
+    const bytes = entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
+    const isLone = host.gatherMs !== undefined && this.#underWayBytes === 0;
+    return isLone || bytes > GROUPED_BYTES[store.isMetered ? 'metered' : 'other'];
+  }
+
+  async #join(entries: readonly Entry[]): Promise<number> {
+    const { host } = this.#parts;
+    let group = this.#open;
+    if (!group || Math.abs(host.now() - group.openedAt) > MAX_OPEN_MS) {
+      group = { entries: [], openedAt: host.now(), stored: 0, done: new Waiters(host) };
+      this.#open = group;
+      host.waitUntil(this.#sendSoon(group));
     }
-    const before = this.#gathering.entries.push(...entries) - entries.length;
-    return Math.min(entries.length, Math.max(0, (await this.#gathering.stored) - before));
+    const before = group.entries.push(...entries) - entries.length;
+    await group.done.wait(2 * MAX_CALL_MS);
+    return Math.min(entries.length, Math.max(0, group.stored - before));
+  }
+
+  async #sendSoon(group: Group): Promise<void> {
+    const { host } = this.#parts;
+    await (host.gatherMs ? sleep(host, host.gatherMs) : host.nextTurn());
+    if (this.#open === group) this.#open = undefined;
+    group.stored = await this.#send(group.entries);
+    group.done.wake();
   }
 
   /** Resolves to how many of the entries the store has taken, counting from the first. */
@@ -83,7 +111,7 @@ export class Writes {
     const { host, store, guard } = this.#parts;
     let stored = 0;
     // Encoded a run at a time: a batch of embeddings would not fit in a Worker twice.
-    for (const run of runsWithin(READ_BYTES, entries, ({ body }) => body.length + FRAME_BYTES)) {
+    for (const run of runsWithin(READ_BYTES, entries, sizeOf)) {
       while (this.#underWayBytes >= MAX_UNDER_WAY_BYTES) {
         // A writer that workerd has killed never takes its bytes off.
         if (!(await this.#waiters.wait(MAX_WAIT_MS))) this.#underWayBytes = 0;

@@ -88,6 +88,11 @@ export class Flight implements Disposable {
     return this.#isJoinable;
   }
 
+  /** Whether the answer of another call will do for its leader. */
+  get takesOffers(): boolean {
+    return !this.leader.directives.refresh && this.leader.treatment.mode !== 'shadow';
+  }
+
   /** No more followers. Those it has carry on. */
   close(): void {
     this.#isJoinable = false;
@@ -105,8 +110,7 @@ export class Flight implements Disposable {
 
   /** Another call for the same key has answered first. */
   offer(entries: readonly CheckedEntry[]): void {
-    if (!('validity' in this.#state) || this.leader.directives.refresh || this.leader.treatment.mode === 'shadow')
-      return;
+    if (!('validity' in this.#state) || !this.takesOffers) return;
     this.advance({ is: 'answered', entries, tier: 'flight' });
     this.close();
     this.#nudges.wake();

@@ -113,6 +113,6 @@ function followLive(
     return ending;
   };
   const echo = { ...blank(echoed), ...call.echo };
-  const body = Object.keys(echo).length > 0 ? echoing(spool.open('follower'), echo) : spool.open('follower');
+  const body = Object.keys(echo).length > 0 ? echoing(spool.follow(), echo) : spool.follow();
   return { ...hit(call, { status: 200, headers, body }, 'flight', 0), onEnd };
 }

@@ -2,7 +2,7 @@ import type { Cost } from '../../apis/api.ts';
 import { hasText } from '../../apis/reading.ts';
 import { type Bytes, concat, toText } from '../../bytes.ts';
 import { MAX_CACHED_BYTES } from '../../limits.ts';
-import type { ByteReader } from '../../streams.ts';
+import type { ByteReader, Chunk } from '../../streams.ts';
 import type { Claim } from '../buffers.ts';
 import { BEAT_MS, type Heartbeat } from '../waiting.ts';
 
@@ -21,6 +21,8 @@ interface Reader {
   /** Absent once the reader has left or been cut off. */
   block?: Block;
   offset: number;
+  /** Set while the leader, having read all there is, waits for more. */
+  resume?: (read: Chunk | Promise<Chunk>) => void;
 }
 
 const MIN_BLOCK_BYTES = 2048;
@@ -54,6 +56,7 @@ export class Spool {
   readonly #heartbeat: Heartbeat;
   readonly #claim: Claim;
   readonly #readers = new Set<Reader>();
+  #leader?: Reader;
   #last: Block = { bytes: new Uint8Array(), start: 0 };
   #first?: Block = this.#last;
   #size = 0;
@@ -83,7 +86,18 @@ export class Spool {
     if (chunk.length > fits) this.#addBlock(chunk.subarray(fits));
     this.#size += chunk.length;
     if (this.#size > MAX_CACHED_BYTES) this.#letGo('too-large');
-    if (!isKeepAlive(chunk)) [this.progress, this.#progressBeat] = [this.#size, this.#heartbeat.beats];
+    if (!isKeepAlive(chunk)) {
+      this.progress = this.#size;
+      this.#progressBeat = this.#heartbeat.beats;
+    }
+    const leader = this.#leader;
+    if (leader?.resume && chunk.length > 0) {
+      leader.block = this.#last;
+      leader.offset = this.#size;
+      leader.resume({ value: chunk });
+      leader.resume = undefined;
+    }
+    if (this.overflow) this.#releaseIfRead();
     this.#heartbeat.wake();
   }
 
@@ -92,32 +106,57 @@ export class Spool {
     const blocks: Uint8Array[] = [];
     for (let block = this.#first; block; block = block.next) blocks.push(this.#filled(block, block.start));
     this.#first = undefined;
-    return this.overflow ? undefined : concat(blocks);
+    if (this.overflow) return undefined;
+    const { start, bytes } = this.#last;
+    return start === 0 && bytes.length === this.#size ? bytes : concat(blocks);
   }
 
   end(ending: SpoolEnding, cost?: Cost): void {
     this.ending ??= ending;
     this.cost ??= cost;
+    if (this.#leader) this.#resume(this.#leader);
     this.#heartbeat.wake();
   }
 
+  /** For the caller whose request appends. That cannot die apart from it, so it waits with no timer. */
+  lead(): ByteReader {
+    const reader = this.#open();
+    this.#leader = reader;
+    const pause = (resume: Reader['resume']) => {
+      reader.resume = resume;
+    };
+    const read = () => (this.#hasNews(reader) ? this.#read(reader) : new Promise<Chunk>(pause));
+    return { read, cancel: async () => this.#drop(reader) };
+  }
+
   /** Reads from the first byte, so it needs `hasBeginning`. */
-  open(role: 'leader' | 'follower'): ByteReader {
-    const reader: Reader = { block: this.#first, offset: 0 };
-    this.#readers.add(reader);
-    const hasNews = () => !reader.block || reader.offset < this.#size || this.ending;
-    const isSilent = () =>
-      role === 'follower' && (this.#heartbeat.beats - this.#progressBeat) * BEAT_MS > MAX_SILENCE_MS;
+  follow(): ByteReader {
+    const reader = this.#open();
+    const isSilent = () => (this.#heartbeat.beats - this.#progressBeat) * BEAT_MS > MAX_SILENCE_MS;
     const read = async () => {
-      if (!hasNews()) await this.#heartbeat.until(() => hasNews() || isSilent());
-      if (reader.block && reader.offset < this.#size && !isSilent())
-        return { value: this.#advance(reader, reader.block) };
-      const isWhole = reader.block && reader.offset === this.#size;
-      this.#drop(reader);
-      if (isWhole && (this.ending === 'complete' || (this.ending === 'short' && role === 'leader'))) return {};
-      throw new Error('cut off');
+      await this.#heartbeat.until(() => this.#hasNews(reader) || isSilent());
+      if (isSilent() && !(this.ending && reader.offset === this.#size)) this.#drop(reader);
+      return this.#read(reader);
     };
     return { read, cancel: async () => this.#drop(reader) };
+  }
+
+  #open(): Reader {
+    const reader: Reader = { block: this.#first, offset: 0, resume: undefined };
+    this.#readers.add(reader);
+    return reader;
+  }
+
+  #hasNews({ block, offset }: Reader): boolean {
+    return !block || offset < this.#size || this.ending !== undefined;
+  }
+
+  async #read(reader: Reader): Promise<Chunk> {
+    if (reader.block && reader.offset < this.#size) return { value: this.#advance(reader, reader.block) };
+    const isWhole = reader.block !== undefined;
+    this.#drop(reader);
+    if (isWhole && (this.ending === 'complete' || (this.ending === 'short' && reader === this.#leader))) return {};
+    throw new Error('cut off');
   }
 
   #addBlock(rest: Uint8Array): void {
@@ -146,6 +185,15 @@ export class Spool {
     this.#claim.resize(end - Math.min(end, ...offsets()), 'held');
   }
 
+  /** A stream may pause for long, and what all have read must not keep others out of the buffers meanwhile. */
+  #releaseIfRead(): void {
+    for (const { offset } of this.#readers) if (offset < this.#size) return;
+    this.#claim.resize(0, 'held');
+    if (this.#last.bytes.length <= MIN_BLOCK_BYTES) return;
+    this.#last = { bytes: new Uint8Array(), start: this.#size };
+    for (const reader of this.#readers) reader.block = this.#last;
+  }
+
   #filled({ bytes, start }: Block, from: number): Uint8Array {
     return bytes.subarray(from - start, this.#size - start);
   }
@@ -156,13 +204,23 @@ export class Spool {
     const chunk = this.#filled(block, reader.offset);
     reader.block = block;
     reader.offset += chunk.length;
-    if (this.overflow) this.#heartbeat.wake();
+    if (this.overflow) {
+      this.#releaseIfRead();
+      this.#heartbeat.wake();
+    }
     return chunk;
   }
 
   #drop(reader: Reader): void {
     reader.block = undefined;
     this.#readers.delete(reader);
+    this.#resume(reader);
     this.#heartbeat.wake();
+  }
+
+  #resume(reader: Reader): void {
+    const { resume } = reader;
+    reader.resume = undefined;
+    resume?.(this.#read(reader));
   }
 }

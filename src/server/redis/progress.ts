@@ -1,7 +1,5 @@
+import { BYTES_PER_MS } from '../../store/store.ts';
 import type { NodeClient } from './session.ts';
-
-/** What a command may take to be sent, at a modest 8 Mbit/s. Nothing comes back meanwhile. */
-const BYTES_PER_MS = 1024;
 
 interface Flow {
   receivedAt: number;

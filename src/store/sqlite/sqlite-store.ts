@@ -50,6 +50,7 @@ export class SqliteStore implements Store {
     const look = (mayLease: boolean) => this.#look(queries, known, mayLease);
     let result = sql.snapshot(() => look(!this.#leases.isInTable));
     if (!result) await sql.transaction(() => openLog(sql, known));
+    // Leases in the table need the write lock. All is read again under it, so that slots and log are of one moment.
     if (!result || result.slots.some(({ state }, index) => state === 'absent' && queries[index]?.owner))
       result = (await this.#ifWritable(() => look(true))) ?? sql.snapshot(() => look(false));
     if (!result) throw new Error('the purge log is behind');
