@@ -59,6 +59,19 @@ function relayingHandler({ folder, provider }) {
   return path;
 }
 
+function bareCache({ folder, provider }, listening = {}) {
+  const path = join(folder, 'bare.js');
+  copyFileSync(join(import.meta.dirname, 'programs/bare-cache.js'), join(folder, 'bare-cache.js'));
+  writeFileSync(
+    path,
+    `import { cacheFor } from './bare-cache.js';
+    export default { ...${JSON.stringify(listening)}, fetch: cacheFor(${JSON.stringify(provider.url)}) };`,
+  );
+  return path;
+}
+
+const onBun = ({ port }) => ({ hostname: '127.0.0.1', port, development: false, idleTimeout: 0 });
+
 /** A folder, held in memory by default, with a peer's configuration filled in. */
 function peerFolder({ port, provider, atEnd }, name, more, parent = '/dev/shm') {
   const folder = mkdtempSync(join(parent, 'reprise-'));
@@ -105,9 +118,16 @@ export const CONTENDERS = {
   },
 
   'empty Bun': (place) => ({
-    command: [BUN, emptyHandler(place, { hostname: '127.0.0.1', port: place.port, development: false })],
+    command: [BUN, emptyHandler(place, onBun(place))],
     isCeiling: true,
   }),
+
+  'bare Bun': (place) => ({
+    command: [BUN, bareCache(place, onBun(place))],
+    env: { BUN_CONFIG_MAX_HTTP_REQUESTS: '65535' },
+  }),
+
+  'bare Worker': (place) => ({ command: workerdCommand({ ...place, bundle: bareCache(place) }) }),
 
   'relaying Worker': (place) => ({ command: workerdCommand({ ...place, bundle: relayingHandler(place) }) }),
 

@@ -42,8 +42,8 @@ export const streamCpu = {
       const all = await repeat(rounds, () => repeat(3, (at) => each(contenders[at]), mock.gapMs ? 3 : 1));
       const [relayMs, missMs, bypassMs] = [0, 1, 2].map((at) => median(all.map((round) => round[at])));
       rows.push({ stream, relayMs, missMs, bypassMs });
-      targets.push(atMost(`${stream}, miss`, missMs / relayMs, 1.5, 'x'));
-      targets.push(atMost(`${stream}, bypass`, bypassMs / relayMs, 1.1, 'x'));
+      const ratio = (at) => median(all.map((round) => round[at] / round[0]));
+      targets.push(atMost(`${stream}, miss`, ratio(1), 1.5, 'x'), atMost(`${stream}, bypass`, ratio(2), 1.1, 'x'));
     }
     return { rows, targets };
   },
@@ -69,15 +69,23 @@ export const pacedCpu = {
   title: 'Server, CPU time of a paced stream that misses, 1,000 at once',
   prepare: njsModule,
   async run(rig, { rounds }) {
-    const [server, nginx] = [await rig.contender('server', { store: 'sqlite' }), await rig.contender('nginx')];
-    const relay = { ...nginx, base: `${nginx.url}/relay` };
+    const server = await rig.contender('server', { store: 'sqlite' });
+    const relaying = async (name) => {
+      const contender = await rig.contender(name);
+      return { ...contender, base: `${contender.url}/relay` };
+    };
+    const [nginx, bare] = [await relaying('nginx'), await relaying('bare Bun')];
     const each = async (target) => {
       const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock: { events: 100, gapMs: 40 } });
       return (await cpuOf(target, () => repeat(1000, once, 1000))) / 1000;
     };
     await each(server);
     const row = medians(
-      await repeat(rounds, async () => ({ serverMs: await each(server), nginxMs: await each(relay) })),
+      await repeat(rounds, async () => ({
+        serverMs: await each(server),
+        nginxMs: await each(nginx),
+        bareBunMs: await each(bare),
+      })),
     );
     return { rows: [row], targets: [atMost('CPU against nginx, unbuffered', row.serverMs / row.nginxMs, 1.5, 'x')] };
   },

@@ -16,7 +16,7 @@ const sized = (kilobytes, fields = {}) => ({
 const identical = (...size) => ({ ...sized(...size), id: newLabel() });
 const HITS_ONLY = { newEvery: 0, tier: /detail=memory/ };
 
-/** The first of `names` is measured against the second. Any further one is shown for scale. */
+/** The first of `names` is measured against the second. A third is the floor for a cache on that runtime. */
 function contest(title, names, target, load, { settings = undefined, store = undefined } = {}) {
   return {
     title,
@@ -34,7 +34,7 @@ function contest(title, names, target, load, { settings = undefined, store = und
           ...(name === names[0] && store && { store }),
         });
         await prime(contender, load);
-        await runLoad(rig, contender, load, Math.min(seconds, 3));
+        await runLoad(rig, contender, load, Math.min(2 * seconds, 10));
         contenders.push({ ...contender, results: [] });
       }
       for (let round = 0; round < rounds; round++) {
@@ -44,10 +44,15 @@ function contest(title, names, target, load, { settings = undefined, store = und
       }
 
       const [ours, rival] = contenders;
-      const ratios = (field) => ours.results.map((result, round) => result[field] / rival.results[round][field]);
-      const rates = ratios('perSecond');
+      const ratiosOf = ({ results }) =>
+        results.map(({ perSecond }, round) => perSecond / rival.results[round].perSecond);
+      const rates = ratiosOf(ours);
       const targets = [{ ...atLeast(`rate against ${rival.name}`, median(rates), target, 'x'), rounds: rates }];
-      const rows = contenders.map(({ name, results }) => ({ contender: name, ...medians(results) }));
+      const rows = contenders.map((one) => ({
+        contender: one.name,
+        ratio: median(ratiosOf(one)),
+        ...medians(one.results),
+      }));
       const notes = rows
         .filter((row) => row.loadBusyPercent > 90 && row.busyPercent < 90)
         .map((row) => `The load core was the limit for ${row.contender}, so its rate is understated.`);
@@ -57,8 +62,9 @@ function contest(title, names, target, load, { settings = undefined, store = und
 }
 
 const NGINX = ['server', 'nginx'];
-const VARNISH = ['server', 'Varnish'];
+const VARNISH = ['server', 'Varnish', 'bare Bun'];
 const CEILING = ['worker', 'empty Worker'];
+const WITH_FLOOR = [...CEILING, 'bare Worker'];
 const SQLITE = { store: 'sqlite' };
 const NESTED = { ...sized(60), isNested: true };
 const excluding = (more) => ({
@@ -67,12 +73,12 @@ const excluding = (more) => ({
 });
 
 export const throughput = {
-  'server-redis': contest('Server, 300 bytes, Redis', [...NGINX, 'empty Bun'], 2, STANDARD_LOAD),
+  'server-redis': contest('Server, 300 bytes, Redis', [...NGINX, 'bare Bun'], 2, STANDARD_LOAD),
   'server-sqlite': contest('Server, 300 bytes, SQLite', NGINX, 1.5, STANDARD_LOAD, SQLITE),
   'server-json': contest('Server, 4 KB, JSON answer', VARNISH, 2, identical(4), SQLITE),
   'server-stream-hits': contest(
     'Server, 4 KB, stream, hits only',
-    [...VARNISH, 'empty Bun'],
+    VARNISH,
     1.5,
     { ...identical(4, STREAMED), ...HITS_ONLY },
     SQLITE,
@@ -87,11 +93,11 @@ export const throughput = {
     NESTED,
     excluding({ 'ignore-text': ['dates', 'uuids'] }),
   ),
-  'worker-hits': contest('Worker, memory hits, JSON', CEILING, 0.85, { ...identical(4), ...HITS_ONLY }),
-  'worker-stream-hits': contest('Worker, memory hits, stream', CEILING, 0.85, {
+  'worker-hits': contest('Worker, memory hits, JSON', WITH_FLOOR, 0.85, { ...identical(4), ...HITS_ONLY }),
+  'worker-stream-hits': contest('Worker, memory hits, stream', WITH_FLOOR, 0.85, {
     ...identical(4, STREAMED),
     ...HITS_ONLY,
   }),
-  'worker-rest': contest('Worker, 300 bytes, REST', CEILING, 0.5, STANDARD_LOAD),
+  'worker-rest': contest('Worker, 300 bytes, REST', WITH_FLOOR, 0.5, STANDARD_LOAD),
   'worker-sqlite': contest('Worker, 300 bytes, embedded store', CEILING, 0.5, STANDARD_LOAD, SQLITE),
 };
