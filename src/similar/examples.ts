@@ -33,10 +33,20 @@ interface Near {
 
 const mean = (distances: number[]) => distances.reduce((sum, distance) => sum + distance) / distances.length;
 
+function hashOf(label: string): number {
+  let hash = 0;
+  for (let at = 0; at < label.length; at++) hash = (Math.imul(hash, 31) + label.charCodeAt(at)) & 0x3fffffff;
+  return hash;
+}
+
 /** One scope's examples, the oldest giving way. */
 export class Examples {
   readonly #examples: Example[] = [];
+  // What a vote reads of every example lies side by side, since the examples themselves are all over the heap.
   readonly #scales: number[] = [];
+  /** 0 for one that was dropped. */
+  readonly #ends: number[] = [];
+  readonly #labelHashes: number[] = [];
   readonly #places = new Map<string, number>();
   #vectors = new Int32Array(4 * WORDS);
   #added = 0;
@@ -57,14 +67,17 @@ export class Examples {
       this.#vectors = grown;
     }
     this.#vectors.set(wordsOf(vector), place * WORDS);
-    [this.#examples[place], this.#scales[place]] = [example, 1 / lengthOf(vector)];
+    this.#examples[place] = example;
+    this.#scales[place] = 1 / lengthOf(vector);
+    this.#ends[place] = example.expiresAt;
+    this.#labelHashes[place] = hashOf(example.label);
     this.#places.set(example.key, place);
   }
 
   /** Its entry is gone. */
   drop({ key }: Example): void {
     const place = this.#places.get(key);
-    if (place !== undefined) this.#scales[place] = 0;
+    if (place !== undefined) this.#ends[place] = 0;
   }
 
   trials(now: number): Trial[] {
@@ -74,27 +87,10 @@ export class Examples {
   /** The score is how much nearer the leading answer's examples are than those of other answers. */
   vote(vector: Int8Array, now: number): Vote | undefined {
     const examples = this.#examples;
-    const query = Int32Array.from(vector);
-    const scale = 1 / lengthOf(vector);
-    const distances = new Float32Array(examples.length).fill(Number.POSITIVE_INFINITY);
-    let nearest = 0;
-    for (let place = 0; place < examples.length; place++) {
-      const own = this.#scales[place] as number;
-      if (own === 0 || (examples[place] as Example).expiresAt <= now) continue;
-      distances[place] = Math.max(0, 1 - dot(query, this.#vectors, place * WORDS) * own * scale);
-      if ((distances[place] as number) < (distances[nearest] as number)) nearest = place;
-    }
+    const distances = new Float32Array(examples.length);
+    const nearest = this.#measure(Int32Array.from(vector), 1 / lengthOf(vector), now, distances);
     if (!Number.isFinite(distances[nearest])) return undefined;
-
-    const { label } = examples[nearest] as Example;
-    const [same, other]: [Near[], Near[]] = [[], []];
-    for (let place = 0; place < examples.length; place++) {
-      const distance = distances[place] as number;
-      const side = (examples[place] as Example).label === label ? same : other;
-      if (distance >= (side[AGREEING - 1]?.distance ?? Number.POSITIVE_INFINITY)) continue;
-      side.push({ place, distance });
-      side.sort((a, b) => a.distance - b.distance).splice(AGREEING);
-    }
+    const [same, other] = this.#sides(distances, nearest);
     const near = mean(same.map(({ distance }) => distance));
     const rivals = Array.from({ length: AGREEING }, (_, rank) => other[rank]?.distance ?? UNSEEN_DISTANCE);
     const isClear = same.length === AGREEING && near < Math.min(...rivals);
@@ -103,5 +99,30 @@ export class Examples {
       similarity: 1 - (distances[nearest] as number),
       score: isClear ? 1 - near / mean(rivals) : undefined,
     };
+  }
+
+  /** Fills in `distances`, and gives the place of the least. */
+  #measure(query: Int32Array, scale: number, now: number, distances: Float32Array): number {
+    let nearest = 0;
+    for (let place = 0; place < distances.length; place++) {
+      const similarity = dot(query, this.#vectors, place * WORDS) * (this.#scales[place] as number) * scale;
+      distances[place] = (this.#ends[place] as number) > now ? Math.max(0, 1 - similarity) : Number.POSITIVE_INFINITY;
+      if ((distances[place] as number) < (distances[nearest] as number)) nearest = place;
+    }
+    return nearest;
+  }
+
+  /** The nearest few that have the answer of `leading`, and the nearest few that have another. */
+  #sides(distances: Float32Array, leading: number): [same: Near[], other: Near[]] {
+    const [same, other]: [Near[], Near[]] = [[], []];
+    const [hash, label] = [this.#labelHashes[leading], this.#examples[leading]?.label];
+    for (let place = 0; place < distances.length; place++) {
+      const distance = distances[place] as number;
+      const side = this.#labelHashes[place] === hash && this.#examples[place]?.label === label ? same : other;
+      if (distance >= (side[AGREEING - 1]?.distance ?? Number.POSITIVE_INFINITY)) continue;
+      side.push({ place, distance });
+      side.sort((a, b) => a.distance - b.distance).splice(AGREEING);
+    }
+    return [same, other];
   }
 }

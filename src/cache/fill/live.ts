@@ -5,12 +5,13 @@ import { type ByteReader, type ByteStream, readerOf } from '../../streams.ts';
 import type { ProviderReply } from '../../upstream/forward.ts';
 import { Spool } from '../flight/spool.ts';
 import { miss } from '../outcome.ts';
+import { BEAT_MS } from '../waiting.ts';
 import type { Fill } from './fill.ts';
 
 /** The copy of a piped stream is left to gather, for about as long as it takes to grow by this much. */
 const GATHER_BYTES = 64 * 1024;
 const MIN_GATHER_MS = 25;
-const MAX_GATHER_MS = 1000;
+const MAX_GATHER_MS = 2 * BEAT_MS;
 
 /** @param live the headers for followers, if they may read along. Others wait for the verdict, and can still try again. */
 export async function receiveLive(
@@ -64,7 +65,7 @@ export async function receiveLive(
 
 /** Resolves to whether the provider's body came to its end. */
 async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: () => boolean): Promise<boolean> {
-  const { flight } = fill.miss;
+  const { heartbeat } = fill.miss.flight;
   let gatherMs = MIN_GATHER_MS;
   let gathered = 0;
   try {
@@ -72,7 +73,7 @@ async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: ()
       spool.append(value);
       if (spool.overflow) {
         fill.releaseFollowers();
-        await flight.heartbeat.until(() => spool.wantsMore || fill.isCancelled);
+        await heartbeat.until(() => spool.wantsMore || fill.isCancelled);
         if (spool.hasReaders && !fill.isCancelled) continue;
         source.cancel().catch(() => {});
         return false;
@@ -81,7 +82,9 @@ async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: ()
       if (!mayGather() || value.length >= TEE_READ_BYTES) continue;
       gatherMs = Math.max(MIN_GATHER_MS, Math.min(MAX_GATHER_MS, gatherMs * Math.min(4, GATHER_BYTES / gathered)));
       gathered = 0;
-      await flight.heartbeat.until(() => !mayGather(), gatherMs);
+      // Each waking costs CPU, so a slow stream is read when the leader wakes for its beat.
+      const { beats } = heartbeat;
+      await heartbeat.until(() => !mayGather() || heartbeat.beats > beats, gatherMs);
     }
     // Some runtimes end an aborted body cleanly.
     return !fill.isCancelled;

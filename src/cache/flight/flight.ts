@@ -150,6 +150,7 @@ export class Flight implements Disposable {
   async beatUntilOver(): Promise<void> {
     while (!this.#isOver) {
       this.heartbeat.beats++;
+      this.heartbeat.wake();
       this.lastBeatAt = this.#host.now();
       this.tend?.();
       await this.#nudges.wait(BEAT_MS);
