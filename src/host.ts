@@ -55,8 +55,11 @@ export interface Host {
   announcePurge?(): Promise<void>;
   /** Where the purges that writes have made necessary are noted, to outlast this instance. */
   debts?: Debts;
-  /** The form in which the runtime sends a whole body most quickly, if not as bytes. */
-  asBody?(bytes: Bytes): Bytes | ByteStream;
+  /**
+   * The form in which the runtime sends a whole body most quickly, if not as bytes.
+   * @param isAtOnce the core has waited for nothing but the request's own body.
+   */
+  asBody?(bytes: Bytes, request: Request, isAtOnce: boolean): Bytes | ByteStream;
   /** Told of memory that is now garbage, for a runtime whose collector would let too much of it lie. */
   released?(bytes: number): void;
   log(line: string): void;

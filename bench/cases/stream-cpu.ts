@@ -76,7 +76,7 @@ export const pacedCpu = {
     };
     const [nginx, bare] = [await relaying('nginx'), await relaying('bare Bun')];
     const each = async (target) => {
-      const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock: { events: 100, gapMs: 40 } });
+      const once = () => ask(target, newLabel(), { bytes: 4000, stream: true, mock: { events: 500, gapMs: 40 } });
       return (await cpuOf(target, () => repeat(1000, once, 1000))) / 1000;
     };
     await each(server);

@@ -19,7 +19,7 @@ export function sending(host: Host, request: Request, outcome: Outcome, ended: (
     const ending = outcome.status === CALLER_LEFT ? gone() : 'whole';
     void onEnd?.(ending);
     ended(ending);
-    return body && host.asBody ? host.asBody(body) : body;
+    return body && host.asBody ? host.asBody(body, request, outcome.detail === 'memory') : body;
   }
   if (body instanceof ReadableStream && host.pipe && !onEnd) {
     // A bypass. Watching for its end would cost the runtime a sixth more CPU.

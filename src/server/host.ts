@@ -6,7 +6,7 @@ import type { ByteStream } from '../streams.ts';
 import { zlib } from '../zlib.ts';
 import { bunNetwork } from './network.ts';
 import { after } from './timers.ts';
-import { nextTurn } from './turns.ts';
+import { beginsAtOnce, nextTurn } from './turns.ts';
 
 const CHECK_EVERY_BYTES = 4 * MB;
 const MAX_GARBAGE_BYTES = 64 * MB;
@@ -68,8 +68,8 @@ export function bunHost(log: Host['log']): BunHost {
 /** Bun sends longer bytes with a system call for each piece of each header, unless in their request's own turn. */
 const CORKED_BYTES = 15 * 1024;
 
-function asBody(bytes: Bytes): Bytes | ByteStream {
-  if (bytes.length <= CORKED_BYTES) return bytes;
+function asBody(bytes: Bytes, request: Request, isAtOnce: boolean): Bytes | ByteStream {
+  if (bytes.length <= CORKED_BYTES || (isAtOnce && beginsAtOnce(request))) return bytes;
   return new ReadableStream({
     start(controller) {
       controller.enqueue(bytes);

@@ -14,6 +14,8 @@ export function nextTurn(): Promise<void> {
 /** A longer body is best used at once, while it is still in the processor's cache. */
 const SHORT_BYTES = 8192;
 
+export const beginsAtOnce = (request: Request) => Number(request.headers.get('content-length')) > SHORT_BYTES;
+
 const GROUP_SIZE = 128;
 
 /** The groups of requests that wait to begin, oldest first. */
@@ -42,6 +44,4 @@ function joinGroup(): Promise<void> {
 export const inStep =
   (answer: (request: Request) => Response | Promise<Response>) =>
   (request: Request): Response | Promise<Response> =>
-    Number(request.headers.get('content-length')) > SHORT_BYTES
-      ? answer(request)
-      : joinGroup().then(() => answer(request));
+    beginsAtOnce(request) ? answer(request) : joinGroup().then(() => answer(request));
