@@ -11,6 +11,7 @@ import { toDeltas } from './deltas.ts';
 import { FlushTimer } from './flush-timer.ts';
 import { Outbox } from './outbox.ts';
 import type { Prices } from './prices.ts';
+import { periodAt, RECENT } from './rows.ts';
 import { Tally } from './tally.ts';
 
 /** A tally that holds more objects than this is priced and folded at once. */
@@ -37,6 +38,8 @@ export class Counters {
   readonly #timer: FlushTimer;
   readonly #namesSent = new LRUCache<string, number>({ max: 5000 });
   #tally = new Tally();
+  /** Those that have yet to be priced. */
+  readonly #closed: { tally: Tally; openedAt: number }[] = [];
   /** The timing of a store call that went well is not worth a flush by itself. */
   #hasNews = false;
   /** When the tally's traffic began, which decides its hour and its prices. */
@@ -50,6 +53,9 @@ export class Counters {
   }
 
   report(event: CacheEvent): void {
+    const now = this.#parts.host.now();
+    // Flushes can be further apart than the periods of the recent history.
+    if (periodAt(RECENT, this.#openedAt ?? now) !== periodAt(RECENT, now)) this.#close();
     const tally = this.#tally;
     switch (event.type) {
       case 'request':
@@ -100,10 +106,10 @@ export class Counters {
       case 'subscription':
         if (event.subscribed && this.#unsubscribedAt === undefined) return;
         this.#countUnsubscribedTime();
-        this.#unsubscribedAt = event.subscribed ? undefined : this.#parts.host.now();
+        this.#unsubscribedAt = event.subscribed ? undefined : now;
     }
     this.#hasNews = true;
-    this.#openedAt ??= this.#parts.host.now();
+    this.#openedAt ??= now;
     this.#timer.set();
     if (tally.size > MAX_TALLY_SIZE) {
       tally.size = 0;
@@ -135,10 +141,15 @@ export class Counters {
 
   async #settle(): Promise<void> {
     this.#countUnsubscribedTime();
-    if (!this.#hasNews) return;
+    if (!this.#hasNews && this.#closed.length === 0) return;
     const prices = await this.#parts.loadPrices();
-    const { config, host } = this.#parts;
-    this.outbox.add(toDeltas(this.#tally, config, prices, this.#openedAt ?? host.now()));
+    if (this.#hasNews) this.#close();
+    for (const { tally, openedAt } of this.#closed.splice(0))
+      this.outbox.add(toDeltas(tally, this.#parts.config, prices, openedAt));
+  }
+
+  #close(): void {
+    this.#closed.push({ tally: this.#tally, openedAt: this.#openedAt ?? this.#parts.host.now() });
     this.#hasNews = false;
     this.#tally = new Tally();
     this.#openedAt = undefined;

@@ -205,3 +205,16 @@ test('absurd usage does not spoil the totals', async () => {
   for (const prompt of ['a', 'b']) await instance.chat(prompt, { model: 'gpt-4o' });
   expect(await instance.metrics()).not.toMatch(/ (Infinity|NaN|\S+e\+\d+)$/m);
 });
+
+test('steady traffic draws a steady recent history, though flushes are further apart than its periods', async () => {
+  const world = newWorld();
+  world.store.isMetered = true;
+  const instance = world.start();
+  for (let second = 0; second < 120; second++) {
+    await instance.chat('q');
+    await world.clock.advance(1000);
+  }
+  const { recent } = await instance.stats();
+  expect(recent.length).toBeGreaterThanOrEqual(12);
+  expect(new Set(recent.slice(1, -1).map(({ hits }) => hits))).toEqual(new Set([10]));
+});
