@@ -6,7 +6,7 @@ import { readCohereVectors } from './cohere.ts';
 import { fromFrames } from './event-stream.ts';
 import { messages, readMessage } from './messages.ts';
 import { plainPath } from './path.ts';
-import { finish, flawed, inputText, isVector, newChoice, plainUsage, result } from './reading.ts';
+import { addToCall, finish, flawed, isVector, joinedCalls, newChoice, plainUsage, result } from './reading.ts';
 import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
 function describe(body: JsonObject, { path, headers = [] }: Address): Traits {
@@ -42,14 +42,12 @@ function readConverse(documents: JsonObject[]): Reading {
       if (!toolUse) continue;
       const { name, input, type } = object(toolUse);
       if (type === 'server_tool_use') reach = furthest(reach, reachOfHosted(string(name)));
-      const call = calls.get(event.contentBlockIndex ?? place) ?? { name: string(name), input: '' };
-      calls.set(event.contentBlockIndex ?? place, call);
-      call.input += inputText(input);
+      addToCall(calls, event.contentBlockIndex ?? place, name, input);
     }
     finish(choice, object(document.messageStop ?? document).stopReason);
     usage = usageOf(object(document.metadata ?? document).usage) ?? usage;
   }
-  choice.toolCalls = [...calls.values()].map(({ name, input }) => ({ name, input: input || '{}' }));
+  choice.toolCalls = joinedCalls(calls);
   return { choices: [choice], usage, reach, ended: documents.some(({ metadata }) => metadata) };
 }
 

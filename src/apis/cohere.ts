@@ -1,7 +1,7 @@
 import { type JsonObject, list, object, objects, string } from '../json.ts';
 import type { Api, Reading, ToolCall } from './api.ts';
 import { fromDocuments, fromLines } from './documents.ts';
-import { areVectors, finish, inputText, newChoice, plainUsage, result } from './reading.ts';
+import { addToCall, areVectors, finish, inputText, joinedCalls, newChoice, plainUsage, result } from './reading.ts';
 import { conversationIn, hasLink } from './traits.ts';
 
 function billed(holder: unknown) {
@@ -36,15 +36,12 @@ export const cohereChat: Api = {
       const message = object(part.message);
       for (const { text } of objects([message.content ?? []].flat())) choice.text += string(text);
       for (const [place, piece] of objects([message.tool_calls ?? []].flat()).entries()) {
-        const call = calls.get(document.index ?? place) ?? { name: '', input: '' };
-        calls.set(document.index ?? place, call);
-        call.name ||= string(object(piece.function).name);
-        call.input += inputText(object(piece.function).arguments);
+        const { name, arguments: input } = object(piece.function);
+        addToCall(calls, document.index ?? place, name, input);
       }
       if (part.finish_reason) end = part;
     }
-    // A call with no parameters has no pieces.
-    choice.toolCalls = [...calls.values()].map(({ name, input }) => ({ name, input: input || '{}' }));
+    choice.toolCalls = joinedCalls(calls);
     finish(choice, end?.finish_reason);
     return {
       choices: [choice],

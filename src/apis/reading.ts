@@ -1,5 +1,5 @@
 import { count, list, object, string } from '../json.ts';
-import type { Choice, Finish, Reading, Usage } from './api.ts';
+import type { Choice, Finish, Reading, ToolCall, Usage } from './api.ts';
 
 export const hasText = (value: unknown) => typeof value === 'string' && /\S/.test(value);
 
@@ -11,6 +11,18 @@ export function choiceAt(choices: Map<unknown, Choice>, index: unknown): Choice 
   choices.set(index, choice);
   return choice;
 }
+
+/** Adds a piece of a stream to the tool call at `place`. */
+export function addToCall(calls: Map<unknown, ToolCall>, place: unknown, name: unknown, input: unknown): void {
+  const call = calls.get(place) ?? { name: '', input: '' };
+  calls.set(place, call);
+  call.name ||= string(name);
+  call.input += inputText(input);
+}
+
+/** A call with no parameters has no pieces. */
+export const joinedCalls = (calls: Map<unknown, ToolCall>) =>
+  Array.from(calls.values(), ({ name, input }) => ({ name, input: input || '{}' }));
 
 /** Servers that only resemble an API bring their own words, so all APIs share these. Any other is not known to be good. */
 const FINISHES: [Finish, RegExp][] = [

@@ -23,6 +23,10 @@ export interface Verdict {
   reading?: Reading;
 }
 
+/** The provider failed, as opposed to giving an answer, such as a refusal, that is not kept. */
+export const isFailure = (reason?: NotStoredReason) =>
+  reason === 'error-body' || reason === 'unfinished' || reason === 'broken-off';
+
 /** Why a reply will not be stored, as far as its status and headers tell. */
 export function headObjection(expected: Expectation, { status, headers }: ReplyHead): NotStoredReason | undefined {
   if (status !== 200 && status !== 404) return 'error-status';

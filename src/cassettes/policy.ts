@@ -1,11 +1,10 @@
-import { type Expectation, judge, type ReplyHead } from '../apis/verdict.ts';
+import { type Expectation, isFailure, judge, type ReplyHead } from '../apis/verdict.ts';
 import type { Bytes } from '../bytes.ts';
 import { reachObjection } from '../cache/policy.ts';
 import type { Call } from '../call.ts';
 import { isObject } from '../json.ts';
 import { parseBody } from '../key/body.ts';
 import { rulesFor } from '../key/rules.ts';
-import type { NotStoredReason } from '../reasons.ts';
 import type { Captured } from './capture.ts';
 
 /** Undefined unless the call is one that an LLM API's description can judge. */
@@ -24,8 +23,6 @@ export function isShared({ directives, provider }: Call, expected: Expectation |
   );
 }
 
-/** The provider failed, as opposed to giving an answer, such as a refusal, that the cache would not keep. */
-const FAILURES: (NotStoredReason | undefined)[] = ['error-body', 'unfinished'];
 /** Another service's 404 or 409 tells of its state. An LLM API also uses 400 and 404 for a bad key or address. */
 const isTrouble = (status: number) => status >= 500 || [401, 402, 403, 407, 408, 429].includes(status);
 
@@ -33,6 +30,6 @@ export function playsOf(call: Call, expected: Expectation | undefined, head: Rep
   if (ending !== 'whole' || (expected ? head.status >= 300 : isTrouble(head.status))) return 'failure';
   if (!expected) return 'once';
   const { notStored } = judge(expected, head, bytes);
-  if (FAILURES.includes(notStored)) return 'failure';
+  if (isFailure(notStored)) return 'failure';
   return !notStored && isShared(call, expected) ? 'always' : 'once';
 }

@@ -19,6 +19,18 @@ describe.each(PAIRS)('a %s and a %s', (...kinds) => {
   // On the Worker only time tells a retry, so every latecomer here counts as one.
   const pair = usePair(kinds, { settings: { 'join-window-ms': 0.5 } });
 
+  test('a stream that has sent its last event serves a repeat, though the provider has yet to close it', async () => {
+    const [call, gate] = [chat({ stream: true }), new Gate()];
+    pair.provider.next({ chunks: (usual) => [...usual, gate] });
+    const earlier = pair.provider.calls.length;
+    const first = begin(pair.one, call);
+    await expect.poll(first.text).toContain('[DONE]');
+    const again = await send(pair.one, call, { 'x-stainless-retry-count': '1' });
+    expect(again).toMatchObject({ cache: 'HIT', text: first.text() });
+    expect(pair.provider.calls).toHaveLength(earlier + 1);
+    gate.open();
+  });
+
   describe.each(['one', 'other'])('with the retry on the %s', (where) => {
     test.each(HANGS)('an unmarked retry of a call that %s is answered', async (_name, script) => {
       const [call, gate] = [chat(), new Gate()];

@@ -1,6 +1,6 @@
 import type { Cost } from '../../apis/api.ts';
 import { blank, entryWithEcho, withEcho } from '../../apis/echo.ts';
-import { headObjection, isPrivate, judge, type Verdict } from '../../apis/verdict.ts';
+import { headObjection, isFailure, isPrivate, judge, type Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
 import { mediaType } from '../../headers.ts';
 import type { NotStoredReason } from '../../reasons.ts';
@@ -17,8 +17,6 @@ import type { Plan } from './plan.ts';
 /** A reply of a stated length up to this is read in one go: a stream would cost more than the wait. */
 const SHORT_BYTES = 64 * 1024;
 
-/** The provider failed, as opposed to giving an answer that is not kept. */
-const FAILURES: (NotStoredReason | undefined)[] = ['error-body', 'unfinished', 'broken-off'];
 /** Each caller needs these to have happened for itself. */
 const OWN_EFFECTS: (NotStoredReason | undefined)[] = ['tool-calls', 'hosted-tool'];
 /** Any other error may be about a field or header that the key leaves out, and so about its own request alone. */
@@ -101,7 +99,7 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
 
   const isCut = notStored === 'unfinished' || notStored === 'broken-off';
   const whole = isShareable && body && !OWN_EFFECTS.includes(notStored) ? { status, headers: kept, body } : undefined;
-  const isWorthRetrying = isProvidersTrouble(status) || FAILURES.includes(notStored);
+  const isWorthRetrying = isProvidersTrouble(status) || isFailure(notStored);
   fill.releaseFollowers({ isWorthRetrying, shared: isCut ? unreachable(call, undefined) : whole });
   return [];
 }

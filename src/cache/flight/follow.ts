@@ -1,10 +1,13 @@
+import type { Cost } from '../../apis/api.ts';
 import { blank, echoing } from '../../apis/echo.ts';
+import { judge } from '../../apis/verdict.ts';
 import type { Call } from '../../call.ts';
 import type { Config } from '../../config/config.ts';
 import type { Ending, Report } from '../../events.ts';
 import { Fault } from '../../fault.ts';
 import { headerOf } from '../../headers.ts';
 import type { Host } from '../../host.ts';
+import { type ByteReader, sliced } from '../../streams.ts';
 import { hitFrom, type Plan } from '../fill/plan.ts';
 import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
 import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
@@ -92,7 +95,10 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   if (state.is === 'answered' && (await mayTake(lookup, call, state.entries, joined))) {
     return hitFrom(report, plan, state.entries, state.tier);
   }
-  if (state.is === 'streaming' && isLive(state)) return followLive(report, call, state);
+  if (state.is === 'streaming') {
+    const stream = isLive(state) ? { source: state.spool.follow() } : finishedStream(call, state);
+    return stream ? followStream(report, call, state, stream) : next;
+  }
   if (state.is !== 'unanswered') return next;
 
   const { shared, isWorthRetrying } = state;
@@ -103,16 +109,29 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   return isWorthRetrying && !isLastTry ? 'second' : 'alone';
 }
 
-function followLive(
-  report: Report,
-  call: KeyedCall,
-  { headers, spool, echoed }: FlightState & { is: 'streaming' },
-): Outcome {
+type Streaming = FlightState & { is: 'streaming' };
+
+interface Stream {
+  source: ByteReader;
+  /** Of a call that has not ended. */
+  cost?: Cost;
+}
+
+/** A stream may be silent because it has sent its last event. Its caller has then hung up, which workerd does not notice. */
+function finishedStream(call: KeyedCall, { spool, headers }: Streaming): Stream | undefined {
+  const bytes = spool.peek();
+  if (!bytes) return undefined;
+  const { notStored, reading, usage } = judge(call, { status: 200, headers: new Headers(headers) }, bytes, false);
+  return !notStored && reading?.ended ? { source: sliced(bytes), cost: { usage, ms: 0 } } : undefined;
+}
+
+function followStream(report: Report, call: KeyedCall, { headers, spool, echoed }: Streaming, stream: Stream): Outcome {
   const onEnd = (ending: Ending) => {
-    if (ending === 'whole' && spool.cost) report({ type: 'saved', call, model: call.traits.model, cost: spool.cost });
+    const cost = spool.cost ?? stream.cost;
+    if (ending === 'whole' && cost) report({ type: 'saved', call, model: call.traits.model, cost });
     return ending;
   };
   const echo = { ...blank(echoed), ...call.echo };
-  const body = Object.keys(echo).length > 0 ? echoing(spool.follow(), echo) : spool.follow();
+  const body = Object.keys(echo).length > 0 ? echoing(stream.source, echo) : stream.source;
   return { ...hit(call, { status: 200, headers, body }, 'flight', 0), onEnd };
 }

@@ -101,14 +101,22 @@ export class Spool {
     this.#heartbeat.wake();
   }
 
+  /** All that has come, unless its beginning is gone. */
+  peek(): Bytes | undefined {
+    if (!this.#first) return undefined;
+    const { start, bytes } = this.#last;
+    if (start === 0 && bytes.length === this.#size) return bytes;
+    const blocks: Uint8Array[] = [];
+    for (let block: Block | undefined = this.#first; block; block = block.next)
+      blocks.push(this.#filled(block, block.start));
+    return concat(blocks);
+  }
+
   /** The whole answer, for its entry. The blocks then last only as long as their readers need them. */
   take(): Bytes | undefined {
-    const blocks: Uint8Array[] = [];
-    for (let block = this.#first; block; block = block.next) blocks.push(this.#filled(block, block.start));
+    const whole = this.peek();
     this.#first = undefined;
-    if (this.overflow) return undefined;
-    const { start, bytes } = this.#last;
-    return start === 0 && bytes.length === this.#size ? bytes : concat(blocks);
+    return whole;
   }
 
   end(ending: SpoolEnding, cost?: Cost): void {
