@@ -34,7 +34,8 @@ function contest(title, names, target, load, { settings = undefined, store = und
           ...(name === names[0] && store && { store }),
         });
         await prime(contender, load);
-        await runLoad(rig, contender, load, Math.min(2 * seconds, 10));
+        // The code of a miss runs for one request in ten, and takes this long to be compiled.
+        await runLoad(rig, contender, load, Math.min(5 * seconds, 10));
         contenders.push({ ...contender, results: [] });
       }
       for (let round = 0; round < rounds; round++) {
