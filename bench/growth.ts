@@ -11,10 +11,10 @@ export const growthTarget = (rows) => {
   return atMost(`worst growth (${[job, host, store].filter(Boolean).join(', ')})`, growth, MOST_GROWTH, 'x');
 };
 
-/** The median of what `once` gives. Without a warm-up the smaller size would pay for compiling, and hide growth. */
+/** The median of what `once` gives. Without a warm-up the smaller size would pay for compiling and for the advisor's first samples. */
 export async function typical(count, once) {
-  const warmAt = performance.now() + 500;
-  for (let runs = 0; runs < 100 && performance.now() < warmAt; runs++) await once();
+  const warmAt = performance.now() + 2000;
+  for (let runs = 0; runs < 1000 && performance.now() < warmAt; runs++) await once();
   return median(await repeat(count, once));
 }
 

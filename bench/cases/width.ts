@@ -119,7 +119,7 @@ export const width = {
     ...missAndHit('CJK text', 100, 'KB', cjk),
     ...missAndHit('base64 image', 500, 'KB', image),
   ]),
-  streams: growthCase(
+  'stream-length': growthCase(
     'Streams, recorded and replayed',
     SETUPS,
     missAndHit('stream', 500, 'events', (events) => ({ stream: true, mock: { events } })),
