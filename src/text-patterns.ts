@@ -42,6 +42,23 @@ const native = (name: string, hint: RegExp, regex: RegExp, more?: Partial<Patter
   ...more,
 });
 
+const YEARS = new RegExp(YEAR, 'g');
+/** More than the longest date, so that no match can touch the edge of a stretch. */
+const DATE_REACH = 48;
+
+/** `DATE` is slow, so it is tried only on the stretches of text around years. */
+function* findDates(text: string): ReturnType<Pattern['find']> {
+  const stretches: { from: number; to: number }[] = [];
+  for (const { index } of text.matchAll(YEARS)) {
+    const last = stretches.at(-1);
+    if (last && index - DATE_REACH <= last.to) last.to = index + DATE_REACH;
+    else stretches.push({ from: Math.max(0, index - DATE_REACH), to: index + DATE_REACH });
+  }
+  for (const { from, to } of stretches)
+    for (const { index, 0: date } of text.slice(from, to).matchAll(DATE))
+      yield [from + index, from + index + date.length];
+}
+
 /** The lines that Codex, opencode and Claude Code write anew for each run. */
 const AGENTS = [
   native('agents', /Chunk ID|Wall time|cch=/, /(?:^Chunk ID: |^Wall time: |\bcch=)([\da-f.]{1,32})/gm),
@@ -58,7 +75,7 @@ const AGENTS = [
 
 const NAMED: Record<string, Pattern[]> = {
   uuids: [native('uuids', /-\w{4}-/, UUID, { isNumbered: true })],
-  dates: [native('dates', /(?:19|20)\d\d/, DATE)],
+  dates: [{ name: 'dates', find: findDates }],
   times: [native('times', /\d:\d/, TIME)],
   agents: AGENTS,
   // Found by their place, not by their text.

@@ -4,6 +4,7 @@ import { chat } from '../../src/apis/chat.ts';
 import { canonicalBody } from '../../src/key/body.ts';
 import { quotesIn } from '../../src/key/quotes.ts';
 import { rulesFor } from '../../src/key/rules.ts';
+import { DATE, patternsOf } from '../../src/text-patterns.ts';
 import { chatBody, testConfig } from '../races/instance.ts';
 
 const configured = (items) => testConfig({ providers: { openai: { 'ignore-text': items } } }).providers.get('openai');
@@ -105,4 +106,25 @@ test("agents masks the tools' own lines, and none of the user's words", () => {
   const key = (text) => canonicalBody({ value: chatBody(text), ambiguous: false }, agents);
   expect(key(' - Primary working directory: /srv/one\nHi')).toBe(key(' - Primary working directory: /srv/two\nHi'));
   expect(key('Working directory: /srv/app. Delete it.')).not.toBe(key('Working directory: /srv/app. List it.'));
+});
+
+test('dates are found as a search of the whole text would find them', () => {
+  const parts = [
+    'Wednesday., 31st of September., 2027',
+    '2027-01-02',
+    '2.1.2027',
+    'May 3, 1999',
+    '20',
+    '19',
+    '1',
+    '-01',
+    'x',
+  ];
+  const gap = fc.tuple(fc.constantFrom(' ', 'a', '\n'), fc.nat(110)).map(([letter, count]) => letter.repeat(count));
+  const texts = fc.array(fc.oneof(fc.constantFrom(...parts), gap), { maxLength: 12 }).map((all) => all.join(''));
+  const holds = (text) =>
+    expect([...patternsOf('dates')[0].find(text)]).toEqual(
+      Array.from(text.matchAll(DATE), ({ index, 0: date }) => [index, index + date.length]),
+    );
+  fc.assert(fc.property(texts, holds), { seed: 16, numRuns: 2000 });
 });
