@@ -108,7 +108,7 @@ test("agents masks the tools' own lines, and none of the user's words", () => {
   expect(key('Working directory: /srv/app. Delete it.')).not.toBe(key('Working directory: /srv/app. List it.'));
 });
 
-test('dates are found as a search of the whole text would find them', () => {
+test('dates are found as a search of the whole text would find them', async () => {
   const parts = [
     'Wednesday., 31st of September., 2027',
     '2027-01-02',
@@ -122,9 +122,10 @@ test('dates are found as a search of the whole text would find them', () => {
   ];
   const gap = fc.tuple(fc.constantFrom(' ', 'a', '\n'), fc.nat(110)).map(([letter, count]) => letter.repeat(count));
   const texts = fc.array(fc.oneof(fc.constantFrom(...parts), gap), { maxLength: 12 }).map((all) => all.join(''));
-  const holds = (text) =>
+  const holds = (text) => {
     expect([...patternsOf('dates')[0].find(text)]).toEqual(
       Array.from(text.matchAll(DATE), ({ index, 0: date }) => [index, index + date.length]),
     );
-  fc.assert(fc.property(texts, holds), { seed: 16, numRuns: 2000 });
+  };
+  await fc.assert(fc.property(texts, holds), { seed: 16, numRuns: 2000 });
 });

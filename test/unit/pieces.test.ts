@@ -39,7 +39,7 @@ test.each(Object.entries(USUAL))('a run of %s events is read as one', (_name, ev
   expect(joinPieces(`${text}data: [DONE]\n\n`)).toBe(`${event('ab\\n\\"答', 0)}data: [DONE]\n\n`);
 });
 
-test('a stream reads the same with its pieces joined', () => {
+test('a stream reads the same with its pieces joined', async () => {
   const broken = ['\\u12', '34', '\\', '"', '\t', '\\x', '"}}],"error":{"a":[{"b":{"c":"'];
   const piece = fc.oneof(
     {
@@ -62,6 +62,6 @@ test('a stream reads the same with its pieces joined', () => {
       expect(read(api, text)).toEqual(read(api, text.replaceAll('\n', '\r\n')));
   };
   const cuts = fc.constantFrom(0, 0, 0, 0, 1, 9);
-  fc.assert(fc.property(fc.array(run, { minLength: 1, maxLength: 3 }), cuts, holds), { seed: 16, numRuns: 1500 });
+  await fc.assert(fc.property(fc.array(run, { minLength: 1, maxLength: 3 }), cuts, holds), { seed: 16, numRuns: 1500 });
   expect(joined).toBeGreaterThan(1000);
 });
