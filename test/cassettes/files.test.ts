@@ -55,8 +55,8 @@ test.each(['record', 'replay'])('%s names a damaged cassette and does not run th
   expect(code).toBe(1);
 });
 
-test('the syntax check finds no fault in JSON, and finds a stray word where it is', () => {
-  fc.assert(
+test('the syntax check finds no fault in JSON, and finds a stray word where it is', async () => {
+  await fc.assert(
     fc.property(fc.jsonValue(), fc.nat(), (value, place) => {
       const lines = JSON.stringify(value, null, 2).split('\n');
       expect(syntaxErrorAt(lines.join('\n'))).toBe(lines.join('\n').length);
@@ -67,7 +67,7 @@ test('the syntax check finds no fault in JSON, and finds a stray word where it i
   );
 });
 
-test('any body comes back from its written form byte for byte', () => {
+test('any body comes back from its written form byte for byte', async () => {
   const json = fc.tuple(fc.jsonValue(), fc.constantFrom(0, 1, 2, 4), fc.constantFrom('', '\n', '\r\n'));
   const pieces = fc.constantFrom('\n', '\r\n', '\r', '\uFEFF', 'data: {}', '1.0', '{"a":1,"a":2}', '😀', '\0', 'null');
   const text = fc.oneof(
@@ -75,7 +75,7 @@ test('any body comes back from its written form byte for byte', () => {
     fc.array(pieces).map((parts) => parts.join('')),
   );
   const body = fc.oneof(text, fc.uint8Array({ maxLength: 8000, size: 'max' })).map((data) => Buffer.from(data));
-  fc.assert(
+  await fc.assert(
     fc.property(body, (bytes) => bytes.equals(bytesOf(JSON.parse(JSON.stringify(recordedBody(bytes)))))),
     { seed: 1, numRuns: 500 },
   );

@@ -28,7 +28,7 @@ test.each([
   ['2027-01-02 2027-01-02', '2027-01-02 \ue000dates \ue000', false],
 ])('%j and %j: same %s', (a, b, expected) => expect(same(a, b)).toBe(expected));
 
-test('a mask never merges requests that differ outside it', () => {
+test('a mask never merges requests that differ outside it', async () => {
   const word = fc.oneof(
     fc.stringMatching(/^[a-z\ue000 ]{0,4}$/),
     fc.constantFrom('\ue000dates \ue000', '\ue000uuids 0\ue000'),
@@ -41,7 +41,7 @@ test('a mask never merges requests that differ outside it', () => {
     expect(same(text(a, one), text(a, other))).toBe(true);
     expect(same(text(a, one), text(b, other))).toBe(text(a, epoch) === text(b, epoch));
   };
-  fc.assert(fc.property(shape, shape, date, date, holds), { seed: 13, numRuns: 2000 });
+  await fc.assert(fc.property(shape, shape, date, date, holds), { seed: 13, numRuns: 2000 });
 });
 
 test('tool ids are renamed in order, so swapped results still differ', () => {
