@@ -6,7 +6,8 @@ export function headerOf(headers: HeaderList, name: string): string | undefined 
 }
 
 export function mediaType(contentType: string | null | undefined): string {
-  if (!contentType || contentType === 'application/json') return contentType ?? '';
+  if (!contentType) return '';
+  if (contentType === 'application/json') return contentType;
   const end = contentType.indexOf(';');
   return (end < 0 ? contentType : contentType.slice(0, end)).trim().toLowerCase();
 }

@@ -90,10 +90,9 @@ export class Fill {
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
-  /** Stops a call that has no signal, at whatever stage it is. */
-  onCancel?: () => void;
+  /** Stops the call at whatever stage it is. Absent while there is none. */
+  #stop?: () => void;
   #isCancelled = false;
-  #abort?: AbortController;
   #sentAt = 0;
 
   constructor(parts: Parts, miss: Miss, validity: Fill['validity'], obstacle?: NotStoredReason) {
@@ -108,12 +107,21 @@ export class Fill {
   }
 
   cancel(): void {
-    if (!this.#isCancelled && (this.#abort || this.onCancel)) {
+    if (this.#stop && !this.#isCancelled) {
       this.#isCancelled = true;
-      this.#abort?.abort();
-      this.onCancel?.();
+      this.#stop();
     }
     this.miss.flight.close();
+  }
+
+  /** Says how to stop the reply's body, where no signal does that. */
+  stopBodyBy(stop: () => void): void {
+    if (!this.#hasSignal) this.#stop = stop;
+  }
+
+  /** A runtime that moves a stream takes a fifth more CPU if that has a signal. It closes the call with the request. */
+  get #hasSignal(): boolean {
+    return !this.parts.host.pipe || !this.miss.call.traits.stream;
   }
 
   openToFollowers(headers: Record<string, string>, spool: Spool): void {
@@ -140,13 +148,13 @@ export class Fill {
   #forward(body: Body): Promise<ProviderReply> {
     const { host } = this.parts;
     const { call } = this.miss;
-    if (!host.pipe || !call.traits.stream) {
-      this.#abort = new AbortController();
-      return forward(host, call, body, this.#abort.signal);
+    if (this.#hasSignal) {
+      const controller = new AbortController();
+      this.#stop = () => controller.abort();
+      return forward(host, call, body, controller.signal);
     }
-    // A runtime that moves a stream takes a fifth more CPU if that has a signal. It closes the call with the request.
     return new Promise((resolve, reject) => {
-      this.onCancel = () => reject(unreachable(call, undefined));
+      this.#stop = () => reject(unreachable(call, undefined));
       forward(host, call, body).then(resolve, reject);
     });
   }
@@ -164,7 +172,7 @@ export class Fill {
     const { host, report } = this.parts;
     const { call } = this.miss;
     // The runtime may still be moving the rest to the caller.
-    this.#abort = this.onCancel = undefined;
+    this.#stop = undefined;
     const cost: Cost = { usage, ms: host.now() - this.#sentAt };
     if (call.provider.vendor === 'azure') cost.model = reading?.model || undefined;
     report({

@@ -32,7 +32,7 @@ export async function receiveLive(
     readerOf(source),
   ];
   // What has gathered is read first, since it may be the end of the answer.
-  if (fill.onCancel) fill.onCancel = () => host.after(MIN_GATHER_MS, () => reader.cancel().catch(() => {}));
+  fill.stopBodyBy(() => host.after(MIN_GATHER_MS, () => reader.cancel().catch(() => {})));
   let isSent = caller.isAnswered;
   const onEnd = async (ending: Ending): Promise<Ending> => {
     isSent = true;
