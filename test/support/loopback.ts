@@ -1,23 +1,33 @@
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 
 /**
- * A port that nothing listens on. It is below the range that the system hands to outgoing connections,
- * so none of those can take it before a process binds it, or while that process restarts.
+ * Claims a port for as long as this process lives, or gives false. Test files run side by side, and a port lies unused
+ * while its program starts or restarts. So the claim is the UDP port of that number, which no other file can then bind.
  */
+export async function claimPort(port) {
+  const claim = createSocket('udp4').unref();
+  try {
+    await once(claim.bind(port, '127.0.0.1'), 'listening');
+    const probe = createServer();
+    await once(probe.listen(port, '127.0.0.1'), 'listening');
+    await once(probe.close(), 'close');
+    return true;
+  } catch (error) {
+    claim.close();
+    if (error.code !== 'EADDRINUSE') throw error;
+    return false;
+  }
+}
+
+/** A claimed port that nothing listens on. It is below the range that systems hand to outgoing connections. */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(20_000, 32_000);
-    const probe = createServer().listen(port, '127.0.0.1');
-    try {
-      await once(probe, 'listening');
-      await once(probe.close(), 'close');
-      return port;
-    } catch (error) {
-      if (error.code !== 'EADDRINUSE') throw error;
-    }
+    const port = randomInt(11_000, 16_000);
+    if (await claimPort(port)) return port;
   }
 }
 
