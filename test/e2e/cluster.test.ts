@@ -5,7 +5,7 @@ import { startHost } from '../support/hosts.ts';
 import { chat, ONLY_IF_CACHED, purge } from './calls.ts';
 import { entryKey, purgeNow, statusOf, storeHealth, untilCached, warm } from './expectations.ts';
 import { statsOf } from './insight-calls.ts';
-import { NO_MEMORY, own, ownStack } from './stack.ts';
+import { NO_MEMORY, own, ownStack, PATIENT } from './stack.ts';
 
 const LOG = 'reprise:purges';
 const OLD = { 'x-cache-tags': 'old' };
@@ -42,7 +42,7 @@ test('entries spread over all primaries, and are purged, erased and counted', as
 
 test('two servers share one provider call, and hear of a purge by Pub/Sub', async () => {
   const { host, provider, store } = await ownStack('server', { store: 'cluster' });
-  const other = await own(startHost('server', { provider, store }));
+  const other = await own(startHost('server', { provider, store, settings: PATIENT }));
   const [call, gate] = [chat(), new Gate()];
   provider.next({ before: gate });
   const first = begin(host, call);

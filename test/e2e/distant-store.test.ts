@@ -8,18 +8,20 @@ import { startRedis } from '../support/redis.ts';
 import { startStore } from '../support/stores.ts';
 import { chat, chatAnswer, embeddings, purge, unique } from './calls.ts';
 import { detailOf, untilCachingResumes, untilInRedis, warm } from './expectations.ts';
-import { NO_MEMORY, ON_REDIS, own } from './stack.ts';
+import { NO_MEMORY, ON_REDIS, own, PATIENT } from './stack.ts';
 
-const THIN = { bytesPerMs: 12_500, oneWayMs: 25 };
+// 100 Mbit/s under the default deadline, both three times slower, so that a busy machine does not look like a stalled store.
+const THIN = { bytesPerMs: 12_500 / 3, oneWayMs: 25 };
+const settings = { 'store-timeout-ms': 3 * 750 };
 
-/** A host next door to fill the store, and one behind a link of 100 Mbit/s, with the default deadline. */
+/** A host next door to fill the store, and one behind the thin link. */
 async function nearAndFar(kind, storeKind) {
   const [provider, store] = [await own(startProvider()), await own(startStore(storeKind))];
-  const near = await own(startHost('server', { provider, store: store.redis, settings: NO_MEMORY }));
+  const near = await own(startHost('server', { provider, store: store.redis, settings: { ...PATIENT, ...NO_MEMORY } }));
   const { port } = new URL((store.upstash ?? store.redis).url);
   const link = await own(startLink(Number(port), THIN));
   const env = JSON.parse(JSON.stringify(store.env).replace(`:${port}`, `:${link.port}`));
-  return { provider, store, near, far: await own(startHost(kind, { provider, env })) };
+  return { provider, store, near, far: await own(startHost(kind, { provider, env, settings })) };
 }
 
 describe.each(ON_REDIS)('the %s on %s, over a thin link', (kind, storeKind) => {

@@ -31,7 +31,7 @@ export const PAIRS = [
 export const NO_MEMORY = { 'memory-mb': 0 };
 
 /** A busy test machine must not look like a store that is down, nor a crowd like retries. Tests of those set their own. */
-const PATIENT = { 'store-timeout-ms': 5_000, 'join-window-ms': 30_000 };
+export const PATIENT = { 'store-timeout-ms': 5_000, 'join-window-ms': 30_000 };
 
 function sharedByGroup(start) {
   const stack = {};
