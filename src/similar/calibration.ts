@@ -4,66 +4,84 @@ import { errorInterval } from '../stats/interval.ts';
 export type Trial = [score: number, weight: number, isWrong: boolean, distance: number];
 
 const BINS = 200;
-/** A one-sided bound of 80%. The line is drawn anew after each trial, so over a run its slips even out. */
-const Z = 0.84;
+/**
+ * One-sided bounds of 75% and 98%. The line is drawn anew after each trial, so over a run its slips even out. But among
+ * so many tries, a provider that is a little less steady than the budget has lucky runs. So some score must be sure.
+ */
+const Z = { likely: 0.67, sure: 2.05 };
 /** Under a wide budget, a few lucky guesses would otherwise do. */
 const MIN_TRIALS = 30;
-/** Most errors lie just above the line, so the lowest quarter of the hits is checked most. */
-const CHECK_EVERY = { nearTheLine: 6, beyond: 30 };
+const MIN_BAND_BINS = 10;
+const CHECK_EVERY = { likely: 6, sure: 30 };
 
 const binOf = (score: number) => Math.min(BINS, Math.floor(score * BINS));
 
+/** The trials with some range of scores. */
+class Trials {
+  count = 0;
+  wrong = 0;
+  weight = 0;
+  /** The greatest distance of a right guess. */
+  reach = 0;
+
+  add({ count, wrong, weight, reach }: Omit<Trials, 'add'>): void {
+    this.count += count;
+    this.wrong += wrong;
+    this.weight += weight;
+    this.reach = Math.max(this.reach, reach);
+  }
+}
+
 /** Where to draw the line: the lowest score above which the error is within the budget, with some confidence. */
 export class Calibration {
-  readonly #trials = new Float64Array(BINS + 1);
-  readonly #weights = new Float64Array(BINS + 1);
-  readonly #errors = new Float64Array(BINS + 1);
-  readonly #distances = new Float64Array(BINS + 1);
   readonly #maxError: number;
-  /** The lowest bin that is served, and the lowest that is not near it. */
+  readonly #count: number;
+  /** The lowest bin above which the error is likely to be within the budget, and the lowest where that is sure. */
   readonly #line: number = Number.POSITIVE_INFINITY;
-  readonly #far: number = 0;
-  readonly #count: number = 0;
+  readonly #sureLine: number = Number.POSITIVE_INFINITY;
+  readonly #reach: number = 0;
 
   constructor(trials: Iterable<Trial>, maxError: number) {
-    this.#maxError = maxError;
-    const add = (sums: Float64Array, bin: number, amount: number) => {
-      sums[bin] = (sums[bin] as number) + amount;
-    };
+    const bins: (Trials | undefined)[] = new Array(BINS + 1);
     for (const [score, weight, isWrong, distance] of trials) {
-      if (!isWrong) this.#distances[binOf(score)] = Math.max(this.#distances[binOf(score)] as number, distance);
-      add(this.#trials, binOf(score), 1);
-      add(this.#weights, binOf(score), weight);
-      add(this.#errors, binOf(score), isWrong ? weight : 0);
+      const bin = bins[binOf(score)] ?? new Trials();
+      bins[binOf(score)] = bin;
+      bin.add({ count: 1, wrong: Number(isWrong), weight, reach: isWrong ? 0 : distance });
     }
-    for (let bin = BINS; bin >= 0; bin--) {
-      const isTried = this.#trials[bin] !== 0;
-      this.#distances[bin] = Math.max(this.#distances[bin] as number, this.#distances[bin + 1] ?? 0);
-      for (const sums of [this.#trials, this.#weights, this.#errors]) add(sums, bin, sums[bin + 1] ?? 0);
-      const [count = 0, weight = 0, errors = 0] = [this.#trials[bin], this.#weights[bin], this.#errors[bin]];
-      if (isTried && count >= MIN_TRIALS && errorInterval(errors / weight, count, Z)[1] <= maxError) this.#line = bin;
-      this.#count = count;
+    // Within a band of like scores each trial tells as much as another. By its weight, one wrong check would count as 30.
+    const above = new Trials();
+    let [band, bandTop, wrongAboveBand] = [new Trials(), BINS, 0];
+    for (let at = BINS; at >= 0; at--) {
+      const bin = bins[at];
+      if (!bin) continue;
+      above.add(bin);
+      band.add(bin);
+      const wrong = wrongAboveBand + (band.weight * band.wrong) / band.count;
+      const isWithinBudget = (z: number) =>
+        above.count >= MIN_TRIALS && errorInterval(wrong / above.weight, above.count, z)[1] <= maxError;
+      if (isWithinBudget(Z.likely)) [this.#line, this.#reach] = [at, above.reach];
+      if (isWithinBudget(Z.sure)) this.#sureLine = at;
+      if (band.count >= MIN_TRIALS && bandTop - at + 1 >= MIN_BAND_BINS)
+        [band, bandTop, wrongAboveBand] = [new Trials(), at - 1, wrong];
     }
-    const served = this.#weights[this.#line] ?? 0;
-    this.#far = this.#weights.findIndex((above) => above <= 0.75 * served);
+    [this.#maxError, this.#count] = [maxError, above.count];
   }
 
   get isServing(): boolean {
-    return this.#line <= BINS;
+    return this.#sureLine <= BINS;
   }
 
-  /** Why it is not serving. With too few trials, not even a perfect record would do. */
+  /** Why it is not serving. With too few trials, not even a perfect record in the best third would do. */
   get obstacle(): 'learning' | 'over-budget' {
-    return this.#count < 3 * MIN_TRIALS || errorInterval(0, this.#count / 3, Z)[1] > this.#maxError
-      ? 'learning'
-      : 'over-budget';
+    const best = this.#count / 3;
+    return best < MIN_TRIALS || errorInterval(0, best, Z.sure)[1] > this.#maxError ? 'learning' : 'over-budget';
   }
 
   /** One in how many hits with this score is checked. Undefined below the line, and further off than any guess that was right. */
   checkEvery(score: number, distance: number): number | undefined {
     const bin = binOf(score);
-    if (bin < this.#line || distance > (this.#distances[this.#line] as number)) return undefined;
-    return bin < this.#far ? CHECK_EVERY.nearTheLine : CHECK_EVERY.beyond;
+    if (bin < this.#line || distance > this.#reach) return undefined;
+    return bin < this.#sureLine ? CHECK_EVERY.likely : CHECK_EVERY.sure;
   }
 }
 

@@ -101,6 +101,10 @@ test.each([64, 1536])(
 test.each([
   ['templated prompts with answers of their own', (number) => `Order ${number} has shipped`],
   ['random answers', (number) => `Topic ${Math.floor(3 * (noise(number)() + 0.5))}`],
+  [
+    'answers that stray more often than the budget allows, though not for a while',
+    (number) => (number > 50 && number % 11 === 0 ? `Stray ${number}` : `Topic ${number % TOPICS}`),
+  ],
 ])('%s get no similar hit', async (_name, answer) => {
   const { provider, ask } = setUp();
   provider.answer = answer;
