@@ -1,5 +1,4 @@
 import { Advisor } from './advisor/advise.ts';
-import type { ConfigSource } from './advisor/fix.ts';
 import { Buffers } from './cache/buffers.ts';
 import { PromptCache } from './cache/fill/prompt-cache.ts';
 import { Writes } from './cache/fill/writes.ts';
@@ -10,25 +9,27 @@ import { Mirror } from './cache/purge/mirror.ts';
 import { Purges } from './cache/purge/purges.ts';
 import { SharedIds } from './cache/purge/shared-ids.ts';
 import type { Config } from './config/config.ts';
+import type { ConfigSource } from './config/source.ts';
 import { dashboardFile } from './dashboard/serve.ts';
 import type { Report } from './events.ts';
 import type { Host } from './host.ts';
 import { ownCall } from './http/own-call.ts';
 import { type RouteParts, routes } from './http/routes.ts';
 import { Identifier } from './key/identify.ts';
-import type { Ask } from './similar/models.ts';
+import type { ModelCall } from './similar/models.ts';
 import { SimilarPrompts } from './similar/similar.ts';
 import { Counters } from './stats/counters.ts';
 import type { Prices } from './stats/prices.ts';
 import { Statistics } from './stats/stats.ts';
 import { Guard } from './store/guard.ts';
 import type { Ledger } from './store/ledger.ts';
-import { ownerTokens, type Store } from './store/store.ts';
+import { ownerTokens } from './store/owner.ts';
+import type { Store } from './store/store.ts';
 
-export interface AppOptions {
+interface AppOptions {
   store: Store;
   ledger: Ledger;
-  source: Omit<ConfigSource, 'written'>;
+  source: ConfigSource;
   loadPrices(): Promise<Prices>;
   /** Whether a request can only have come from this machine. */
   isLocal(request: Request): boolean;
@@ -38,8 +39,7 @@ export interface AppOptions {
 
 /** Builds one instance. */
 export function createApp(config: Config, host: Host, options: AppOptions) {
-  const { store, ledger, loadPrices, isLocal, alsoReport } = options;
-  const source = { ...options.source, written: config.written };
+  const { store, ledger, source, loadPrices, isLocal, alsoReport } = options;
   const report: Report = (event) => {
     counters.report(event);
     advisor.sampler.report(event);
@@ -54,7 +54,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
   const [reads, writes] = [new Reads(base), new Writes({ ...base, purges })];
   const lookup = new Lookup({ ...base, purges, reads }, config.memoryBytes ?? host.memoryBytes);
   const newOwner = ownerTokens();
-  const ask: Ask = (...call) => ownCall(parts, ...call);
+  const ask: ModelCall = (...call) => ownCall(parts, ...call);
   const parts: RouteParts = {
     ...base,
     purges,
@@ -64,7 +64,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     reads,
     writes,
     isLocal,
-    configFile: source.file,
+    source,
     sharedIds: new SharedIds({ ...base, purges, reads, writes }),
     flights: new Flights(host),
     promptCache: new PromptCache(host),

@@ -53,3 +53,7 @@ export interface Call {
 
 /** 0 for a first try. Only some SDKs say, and LangChain always says 0. */
 export const retryCount = ({ headers }: Call) => Number(headerOf(headers, 'x-stainless-retry-count')) || 0;
+
+/** How long its answer may be kept. */
+export const ttlOf = ({ directives, treatment }: Call, { maxTtlMs }: { maxTtlMs: number }) =>
+  Math.min(directives.ttlMs ?? treatment.ttlMs, maxTtlMs);

@@ -19,7 +19,7 @@ export const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-g
  * What becomes of a request header. Whatever is not listed here is forwarded and counts in the key, so a
  * credential scheme we have never heard of still partitions the cache.
  */
-export type HeaderRole =
+type HeaderRole =
   | 'counts'
   /** Addressed to this proxy, or added on the way to it. Never forwarded. */
   | 'dropped'
@@ -74,15 +74,4 @@ export function roleOf(name: string): HeaderRole {
     if (known.size < 512 && name.length < 64) known.set(name, role);
   }
   return role;
-}
-
-/** Keys that people give to servers that want none. Answers have these words too. */
-const DUMMY_KEY =
-  /^(anything|something|whatever|placeholder|undefined|required|not[-_ ]?needed|lm-studio|<redacted>)$/i;
-
-/** The ways that a reply may write a credential. None if striking it out would damage ordinary text, as with "test". */
-export function spellingsOf(secret: string): string[] {
-  if (secret.length < 8 || DUMMY_KEY.test(secret)) return [];
-  const inJson = JSON.stringify(secret).slice(1, -1);
-  return [...new Set([secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())])];
 }

@@ -3,14 +3,12 @@ import { MAX_LABEL_LENGTH } from './limits.ts';
 /** A target is something a purge can name, written without spaces: `all`, `tag:faq`, `model:gpt-4o`. */
 export const ALL = 'all';
 
-const KEY_PREFIX = 'key:';
-
 // Cutting a long name short, like ignoring its case, can only make a purge reach further.
 const escaped = (name: string) =>
   /^[\w.-]{0,128}$/.test(name) ? name : encodeURIComponent(name.slice(0, MAX_LABEL_LENGTH).toWellFormed());
 
 export const target = {
-  key: (key: string) => KEY_PREFIX + key,
+  key: (key: string) => `key:${key}`,
   tag: (tag: string) => `tag:${escaped(tag)}`,
   namespace: (namespace: string) => `namespace:${escaped(namespace)}`,
   provider: (provider: string) => `provider:${escaped(provider.toLowerCase())}`,
@@ -24,8 +22,14 @@ export const target = {
   copies: (key: string) => `copies:${key.slice(0, 2)}`,
 };
 
-export const keysAmong = (targets: readonly string[]) =>
-  targets.filter((name) => name.startsWith(KEY_PREFIX)).map((name) => name.slice(KEY_PREFIX.length));
+export const kindOf = (name: string) => name.slice(0, name.indexOf(':'));
+
+/** The keys, tags or other names that the targets of one kind stand for. */
+export const namesAmong = (kind: keyof typeof target, targets: readonly string[]) =>
+  targets.filter((name) => kindOf(name) === kind).map((name) => decodeURIComponent(name.slice(kind.length + 1)));
+
+export const KEY_RULE = 'the 64 hex digits of an X-Cache-Key header';
+export const isKey = (text: string) => /^[\da-f]{64}$/i.test(text);
 
 // Runtimes disagree on how to decode other bytes in a header, and a purge must name exactly what the header said.
 export const NAMESPACE_RULE = `1 to ${MAX_LABEL_LENGTH} printable ASCII characters`;

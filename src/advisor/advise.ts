@@ -1,9 +1,10 @@
 import type { Config } from '../config/config.ts';
+import type { ConfigSource } from '../config/source.ts';
 import { HOURS } from '../stats/rows.ts';
 import type { Period } from '../stats/totals.ts';
 import { sum } from '../stats/traffic.ts';
 import { FIELD, HEADER } from './dissect.ts';
-import { type ConfigSource, type Fix, toFix } from './fix.ts';
+import { type Fix, toFix } from './fix.ts';
 import { currentSamples, type Sample } from './sample.ts';
 import { Sampler, type SamplerParts } from './sampler.ts';
 import { changingMasks, culprits, datedTwins, enoughOf, volatileNames, wouldHit } from './twins.ts';
@@ -53,7 +54,7 @@ function advise(samples: Sample[], history: Period[], config: Config, source: Co
   const since = (samples[0]?.at ?? 0) - HOURS.stepMs;
   const hours = history.filter(({ start }) => Date.parse(start) > since);
   const describe = (twins: Sample[], difference: string) => ({
-    message: `${grouped(twins.length)} of the last ${grouped(samples.length)} sampled misses differed from an earlier request only in ${difference}`,
+    message: `${twins.length.toLocaleString('en')} of the last ${samples.length.toLocaleString('en')} sampled misses differed from an earlier request only in ${difference}`,
     misses: twins.length,
     saving: costOf(twins),
     hitRate: forecast(hours, twins.length / samples.length),
@@ -68,13 +69,13 @@ function advise(samples: Sample[], history: Period[], config: Config, source: Co
       const [fields, headers] = [namesOf(FIELD, names), namesOf(HEADER, names)];
       const listed = [...fields.map((name) => `\`${name}\``), ...headers.map((name) => `the header \`${name}\``)];
       const found = describe(twins, `${new Intl.ListFormat('en-GB').format(listed)}.`);
-      const fix = toFix(provider, { fields, headers }, source);
+      const fix = toFix(provider, { fields, headers }, source, config.written);
       findings.push({ kind: 'exclude', provider: provider.name, fields, headers, ...found, fix });
     }
     const dated = datedTwins(own, new Set(names));
     if (dated.length >= enoughOf(own)) {
       const found = describe(dated, DATED_PROMPT);
-      const fix = toFix(provider, { texts: changingMasks(own) }, source);
+      const fix = toFix(provider, { texts: changingMasks(own) }, source, config.written);
       findings.push({ kind: 'prompt', provider: provider.name, fields: [], headers: [], ...found, fix });
     }
   }
@@ -82,8 +83,6 @@ function advise(samples: Sample[], history: Period[], config: Config, source: Co
 }
 
 const DATED_PROMPT = 'a date, time or id in the text of the prompt. The model reads that text.';
-
-const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 
 const namesOf = (kind: string, names: string[]) =>
   names.filter((name) => name.startsWith(kind)).map((name) => name.slice(kind.length));

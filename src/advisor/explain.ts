@@ -4,7 +4,8 @@ import type { Buffers } from '../cache/buffers.ts';
 import { consider, type PolicyParts } from '../cache/policy.ts';
 import { HeldBody } from '../cache/request-body.ts';
 import type { Call } from '../call.ts';
-import type { Provider } from '../config/config.ts';
+import { ttlOf } from '../call.ts';
+import type { Config, Provider } from '../config/config.ts';
 import { MINUTE, type Treatment } from '../config/treatment.ts';
 import { canonicalBody, keyedValue, parseBody } from '../key/body.ts';
 import { differences } from '../key/differences.ts';
@@ -41,14 +42,14 @@ export interface Explanation {
   headers: { counted: string[]; ignored: string[] };
 }
 
-export interface Examined {
+interface Examined {
   call: Call;
   explanation: Explanation;
   /** Stripped. Absent if it was not read, or is not JSON. */
   body?: unknown;
 }
 
-export type ExplainParts = PolicyParts & { buffers: Buffers };
+export type ExplainParts = PolicyParts & { buffers: Buffers; config: Config };
 
 /** Takes a call along the path of a request as far as its key, and touches neither the store nor the provider. */
 export async function examine(parts: ExplainParts, call: Call): Promise<Examined> {
@@ -68,7 +69,7 @@ export async function examine(parts: ExplainParts, call: Call): Promise<Examined
     masked: masked.slice(0, MAX_STRIPPED_PATHS).map(({ path, by }) => ({ path, by })),
     share: isShared ? call.provider.share : 'credential',
     mode: call.treatment.mode,
-    ttlMinutes: (call.directives.ttlMs ?? call.treatment.ttlMs) / MINUTE,
+    ttlMinutes: ttlOf(call, parts.config) / MINUTE,
     rule: call.treatment.rule ?? null,
     keyedOnBytes,
     headers: { counted, ignored },

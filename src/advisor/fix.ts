@@ -1,18 +1,6 @@
 import type { Provider } from '../config/config.ts';
+import type { ConfigSource } from '../config/source.ts';
 import { type JsonObject, object } from '../json.ts';
-
-export type ConfigFile = 'wrangler.toml' | 'reprise.toml';
-
-/** Where the settings in use came from. */
-export interface ConfigSource {
-  /** The kind of file that this host reads. */
-  file: ConfigFile;
-  /** The file that was read. Absent if none was. */
-  path?: string;
-  isVariable?: boolean;
-  /** The settings as they were written. */
-  written: JsonObject;
-}
 
 /** A change of one provider's settings. */
 export interface Fix {
@@ -38,6 +26,7 @@ export function toFix(
   provider: Provider,
   { fields = [], headers = [], texts = [] }: Additions,
   source: ConfigSource,
+  written: JsonObject,
 ): Fix {
   const settings: Fix['settings'] = {};
   if (fields.length > 0) settings['exclude-fields'] = [...provider.excludeFields, ...fields];
@@ -46,13 +35,13 @@ export function toFix(
 
   const isWorker = source.file === 'wrangler.toml';
   const restart = isWorker ? 'Then restart `npm start`, or run `npm run deploy`.' : 'Then restart `reprise serve`.';
-  const providers = object(source.written.providers);
-  const name = Object.keys(providers).find((written) => written.toLowerCase() === provider.name);
+  const providers = object(written.providers);
+  const name = Object.keys(providers).find((given) => given.toLowerCase() === provider.name);
   const own = object(name && providers[name]);
   const table = `[${isWorker ? 'vars.REPRISE.' : ''}providers.${name ?? provider.name}]`;
   const lines = Object.entries(settings).map(([key, names]) => `${key} = [${names.map(tomlString).join(', ')}]`);
   if (source.isVariable) {
-    const all = { ...source.written, providers: { ...providers, [name ?? provider.name]: { ...own, ...settings } } };
+    const all = { ...written, providers: { ...providers, [name ?? provider.name]: { ...own, ...settings } } };
     const steps = `set the variable \`REPRISE\` to this. ${restart}`;
     return { file: 'REPRISE', table, steps, text: JSON.stringify(all), lines, settings };
   }

@@ -11,7 +11,7 @@ const HASH_DIGITS = 12;
 const MASKS = ['dates', 'times', 'uuids', 'tool-ids'].map((name) => ({ name, mask: maskOf([name]) }));
 
 /** The salted hashes that stand for a request. */
-export interface Fingerprint {
+interface Fingerprint {
   /** The provider's key rules. Samples from before a change of them say nothing about now. */
   setup: string;
   fixed: string;

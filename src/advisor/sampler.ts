@@ -1,5 +1,6 @@
 import { toBytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
+import { ttlOf } from '../call.ts';
 import type { CacheEvent } from '../events.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
@@ -73,16 +74,18 @@ export class Sampler {
   }
 
   async #sample({ call, model, bytes, cost }: Miss): Promise<Sample | undefined> {
-    const { provider, api, directives, treatment, startedAt: at } = call;
+    const { provider, api, startedAt: at } = call;
     const parts = api && dissect(call, api, bytes);
     if (!parts) return undefined;
     return {
       ...(await fingerprint(this.#parts, provider, parts)),
       provider: provider.name,
       at,
-      ttlMs: Math.min(directives.ttlMs ?? treatment.ttlMs, this.#parts.config.maxTtlMs),
+      ttlMs: ttlOf(call, this.#parts.config),
       ms: cost.ms,
-      usd: cost.usage && (await this.#parts.loadPrices()).of(provider, model, usageOfRepeat(call, cost.usage), at),
+      usd:
+        cost.usage &&
+        (await this.#parts.loadPrices()).of(provider, model, usageOfRepeat(call, cost.usage), at, cost.model),
     };
   }
 }

@@ -82,7 +82,7 @@ export interface Reading {
 }
 
 /** The whole body of a 200. A reader never sees chunks, so where they were split cannot matter. */
-export interface ReplyBody {
+interface ReplyBody {
   bytes: Uint8Array;
   mediaType: string;
   /** The provider closed it, as opposed to Reprise stopping to read. */

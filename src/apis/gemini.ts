@@ -1,6 +1,7 @@
 import { count, type JsonObject, list, object, objects, string } from '../json.ts';
 import type { Api, Choice, Reach, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
+import { plainPath } from './path.ts';
 import { choiceAt, finish, inputText, isVector, result } from './reading.ts';
 import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
@@ -13,11 +14,12 @@ const GROUNDING_TOOL = /^google_?(search|maps)/i;
 const ERROR_STATUSES: Record<number, string> = {
   400: 'INVALID_ARGUMENT',
   401: 'UNAUTHENTICATED',
+  403: 'PERMISSION_DENIED',
   404: 'NOT_FOUND',
   413: 'INVALID_ARGUMENT',
 };
 
-export const modelIn = (path: string) => /([^/]+):\w+\/*$/.exec(path)?.[1] ?? '';
+export const modelIn = (path: string) => /([^/]+):\w+$/.exec(plainPath(path))?.[1] ?? '';
 
 /** An uploaded file never changes. */
 function isUploadedFile(link: string, baseUrl: string): boolean {

@@ -9,6 +9,7 @@ const HOSTED_BLOCK = /^((server|mcp)_tool_use|\w+_tool_result)$/;
 const ERROR_TYPES: Record<number, string> = {
   400: 'invalid_request_error',
   401: 'authentication_error',
+  403: 'permission_error',
   404: 'not_found_error',
   413: 'request_too_large',
 };

@@ -1,5 +1,6 @@
 import { isObject, type JsonObject, objects, string } from '../json.ts';
 import type { Conversation, Reach } from './api.ts';
+import { plainPath } from './path.ts';
 
 /** The fields that lead from a message to a linked image or file. Tool arguments lie under none of them. */
 const TOWARDS_LINKS =
@@ -35,6 +36,10 @@ export const reachOfHosted = (tool: string): Reach => (STATEFUL_TOOL.test(tool) 
 /** `live` is the least, since a setting can allow it. */
 export const furthest = (a: Reach | undefined, b: Reach | undefined) => (a && (a !== 'live' || !b) ? a : b);
 
+/** Why what reaches this far is not cached, if it is not. */
+export const reachObjection = (reach: Reach | undefined, { cachesLive }: { cachesLive: boolean }) =>
+  reach === 'live' && cachesLive ? undefined : reach;
+
 /** A tool that is not known to run on the caller's side is taken to be hosted. */
 export function reachOfTools(
   tools: unknown,
@@ -53,7 +58,7 @@ const SEARCH_MODEL = /\b(search|deep-research|sonar|compound)\b|:online/i;
 
 /** Azure names the model in the path, as a deployment. */
 export const modelName = (body: JsonObject, path: string) =>
-  string(body.model) || (/\/deployments\/([^/]+)/.exec(path)?.[1] ?? '');
+  string(body.model) || (/\/deployments\/([^/]+)/.exec(plainPath(path))?.[1] ?? '');
 
 export const isSearchModel = (model: string) => SEARCH_MODEL.test(model);
 

@@ -3,6 +3,7 @@ import { parseJson } from '../json.ts';
 import type { NotStoredReason } from '../reasons.ts';
 import type { Api, Choice, Reading, Traits, Usage } from './api.ts';
 import { hasText } from './reading.ts';
+import { reachObjection } from './traits.ts';
 
 /** What a request expects, which is all that its reply is judged by. */
 export interface Expectation {
@@ -57,7 +58,7 @@ export function judge(expected: Expectation, head: ReplyHead, bytes: Uint8Array,
 function faultOf({ choices, ended, reach }: Reading, { traits, rules }: Expectation): NotStoredReason | undefined {
   if (choices.length === 0) return traits.stream ? 'unfinished' : 'empty';
   if (choices.some((choice) => !choice.finish)) return traits.stream ? 'unfinished' : 'unknown-finish';
-  if (reach && !(reach === 'live' && rules.cachesLive)) return 'hosted-tool';
+  if (reachObjection(reach, rules)) return 'hosted-tool';
   if (!rules.cachesToolCalls && choices.some(({ toolCalls }) => toolCalls.length > 0)) return 'tool-calls';
   for (const choice of choices) {
     const fault = faultOfChoice(choice, traits);

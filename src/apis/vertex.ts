@@ -3,7 +3,6 @@ import type { Api } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { generateContent, modelIn } from './gemini.ts';
 import { countMessageTokens, messages } from './messages.ts';
-import { plainPath } from './path.ts';
 import { areVectors, plainUsage, result } from './reading.ts';
 import { hasLink } from './traits.ts';
 
@@ -15,7 +14,7 @@ export const vertexCountTokens: Api = {
 export const vertexClaude: Api = {
   ...messages,
   path: /\/publishers\/anthropic\/models\/[^/]+:(rawPredict|streamRawPredict)$/,
-  describe: (body, address) => ({ ...messages.describe(body, address), model: modelIn(plainPath(address.path)) }),
+  describe: (body, address) => ({ ...messages.describe(body, address), model: modelIn(address.path) }),
 };
 
 export const vertexEmbeddings: Api = {
@@ -24,7 +23,7 @@ export const vertexEmbeddings: Api = {
   content: ['instances'],
   volatile: [],
   describe: (body, { path }) => ({
-    model: modelIn(plainPath(path)),
+    model: modelIn(path),
     stream: false,
     reach: hasLink(body.instances) ? 'live' : undefined,
   }),

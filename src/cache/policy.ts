@@ -1,7 +1,7 @@
 import type { Api, Traits } from '../apis/api.ts';
 import { type Echo, echoOf } from '../apis/echo.ts';
+import { reachObjection } from '../apis/traits.ts';
 import type { Call } from '../call.ts';
-import type { Provider } from '../config/config.ts';
 import type { Host } from '../host.ts';
 import type { Identifier, Identity } from '../key/identify.ts';
 import { type Rules, rulesFor } from '../key/rules.ts';
@@ -55,7 +55,7 @@ export async function consider(parts: PolicyParts, call: Call, claim: Claim): Pr
   if (call.treatment.mode === 'off') return { reason: 'off', body, model: traits.model };
   const { tags } = directives;
   const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
-  const reason = reachObjection(provider, traits) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
+  const reason = reachObjection(traits.reach, rules) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
   if (reason) return { reason, body, model: traits.model };
   const echo = echoed && echoOf(bytes, echoed);
   return Object.assign(call, {
@@ -81,8 +81,4 @@ function applyRules(call: Call, api: Api, { model, temperature }: Traits): void 
   // Callers under other rules share the key, and may have stored the entry for longer.
   if (rule?.rule?.settings['ttl-minutes'] && directives.ttlMs === undefined)
     directives.maxAgeMs = Math.min(rule.ttlMs, directives.maxAgeMs ?? rule.ttlMs);
-}
-
-export function reachObjection(provider: Provider, { reach }: Traits): BypassReason | undefined {
-  return reach === 'live' && provider.cacheLiveRequests ? undefined : reach;
 }

@@ -32,7 +32,7 @@ export class Capture {
     const read = async () => {
       while (next === this.#chunks.length && !this.#ending) await this.#changed.promise;
       const value = this.#chunks[next++];
-      return value || this.#ending === 'whole' ? { done: !value, value } : breakOff();
+      return value || this.#ending === 'whole' ? { value } : breakOff();
     };
     return toStream({ read, cancel: async () => {} });
   }

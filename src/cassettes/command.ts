@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { codeOf, Failure } from '../server/failure.ts';
-import { ECHO_MS } from '../server/stop-signal.ts';
+import { SAME_SIGNAL_MS } from '../server/stop-signal.ts';
 import type { Variables } from './environment.ts';
 
 /** As a shell has them. */
@@ -10,7 +10,7 @@ const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
 export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
 
-export interface Running {
+interface Running {
   exitCode: Promise<number>;
   /** Resolves on the first SIGINT or SIGTERM, which may come after the command has ended. */
   interrupted: Promise<NodeJS.Signals>;
@@ -30,7 +30,7 @@ export function runCommand([program = '', ...args]: string[], env: Variables, ke
       process.on(signal, () => {
         // A terminal has sent its Ctrl-C to the command already, and test runners take a second for "skip teardown".
         if (firstAt === undefined && !(signal === 'SIGINT' && isatty(0))) child.kill(signal);
-        else if (firstAt !== undefined && Date.now() - firstAt > ECHO_MS)
+        else if (firstAt !== undefined && Date.now() - firstAt > SAME_SIGNAL_MS)
           child.kill(signal === 'SIGINT' ? 'SIGKILL' : signal);
         firstAt ??= Date.now();
         interrupted.resolve(signal);

@@ -2,6 +2,7 @@ import { BUILT_IN_PROVIDERS, SDK_PATH } from '../config/built-in.ts';
 import { type Config, type Provider, providerAt } from '../config/config.ts';
 import { variable } from '../config/environment.ts';
 import { ConfigMistake } from '../config/validation.ts';
+import { exemptFromProxy } from '../server/network.ts';
 
 export type Variables = Record<string, string | undefined>;
 
@@ -46,8 +47,8 @@ export function commandEnvironment(
   env: Variables,
   root: string,
   mode: 'record' | 'replay',
-  known: string[] = [],
-  recorded: string[] = [],
+  known: string[],
+  recorded: string[],
 ): Variables {
   // Bun sets this for its children, and a suite that runs on Bun would kill its own background processes.
   const { BUN_FEATURE_FLAG_NO_ORPHANS: _, ...inherited } = env;
@@ -65,10 +66,7 @@ export function commandEnvironment(
     if (!recorded.includes('openai') && !variable(env, 'OPENAI_API_KEY'))
       given.OPENAI_BASE_URL = given.OPENAI_API_KEY = undefined;
   }
-  // A company's HTTP proxy cannot reach this machine's loopback.
-  const direct = variable(env, 'no_proxy') ?? variable(env, 'NO_PROXY');
-  if (direct !== '*') given.NO_PROXY = given.no_proxy = [direct, new URL(root).hostname].filter(Boolean).join(',');
-  return given;
+  return { ...given, ...exemptFromProxy(env, root) };
 }
 
 /** A suite that was pointed at another vendor would have that vendor's key sent to the built-in one. */

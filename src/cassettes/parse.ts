@@ -4,7 +4,7 @@ import { object, parseJson } from '../json.ts';
 import { type Cassette, cassetteSchema, FORMAT, MARKER } from './format.ts';
 import { syntaxErrorAt } from './syntax-error.ts';
 
-export interface Damage {
+interface Damage {
   line: number;
   problem: string;
 }

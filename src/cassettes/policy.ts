@@ -1,6 +1,6 @@
+import { reachObjection } from '../apis/traits.ts';
 import { type Expectation, isFailure, judge, type ReplyHead } from '../apis/verdict.ts';
 import type { Bytes } from '../bytes.ts';
-import { reachObjection } from '../cache/policy.ts';
 import type { Call } from '../call.ts';
 import { isObject } from '../json.ts';
 import { parseBody } from '../key/body.ts';
@@ -17,9 +17,12 @@ export function expectationOf(call: Call, bytes: Bytes): Expectation | undefined
 }
 
 /** Whether the cache would give identical calls one answer. */
-export function isShared({ directives, provider }: Call, expected: Expectation | undefined): boolean {
+export function isShared({ directives }: Call, expected: Expectation | undefined): boolean {
   return (
-    expected !== undefined && !directives.noStore && !directives.refresh && !reachObjection(provider, expected.traits)
+    expected !== undefined &&
+    !directives.noStore &&
+    !directives.refresh &&
+    !reachObjection(expected.traits.reach, expected.rules)
   );
 }
 

@@ -10,7 +10,7 @@ import { address, readHeaders } from '../http/parse-call.ts';
 import { faultOutcome } from '../http/proxy.ts';
 import { respond } from '../http/respond.ts';
 import { MB } from '../limits.ts';
-import { notice } from '../server/request-log.ts';
+import { notice } from '../server/output.ts';
 import { readWhile } from '../streams.ts';
 import { MAX_BODY_BYTES } from './capture.ts';
 import type { Filed } from './folder.ts';

@@ -23,7 +23,7 @@ import { REDACTED, type Secrets } from './secrets.ts';
 import type { Track } from './track.ts';
 
 /** A call that goes to the provider. */
-export interface Take {
+interface CallToRecord {
   call: Call;
   bytes: Bytes;
   expected?: Expectation;
@@ -60,12 +60,12 @@ export class Recorder {
   }
 
   /** `answer` comes as soon as there is something to send, and `filed`, which never rejects, after the write. */
-  record(take: Take): { answer: Promise<Answer>; filed: Promise<void> } {
+  record(wanted: CallToRecord): { answer: Promise<Answer>; filed: Promise<void> } {
     const { promise: answer, resolve, reject } = Promise.withResolvers<Answer>();
-    const filed = this.#exchange(take, resolve)
+    const filed = this.#exchange(wanted, resolve)
       .catch((error) => {
         const isWorded = error instanceof Failure;
-        this.problems.add(isWorded ? error.message : `A call to ${take.call.provider.name} could not be recorded.`);
+        this.problems.add(isWorded ? error.message : `A call to ${wanted.call.provider.name} could not be recorded.`);
         reject(isWorded ? new Fault(400, 'not_recorded', error.message) : error);
       })
       .finally(() => this.#open.delete(filed));
@@ -85,7 +85,10 @@ export class Recorder {
     while (this.#open.size > 0) await Promise.all(this.#open);
   }
 
-  async #exchange({ call, bytes, expected, track, retried }: Take, answer: (answer: Answer) => void): Promise<void> {
+  async #exchange(
+    { call, bytes, expected, track, retried }: CallToRecord,
+    answer: (answer: Answer) => void,
+  ): Promise<void> {
     const turn = retried?.cassette.turn ?? track.newTurn();
     const { signal } = this.#stop;
     const { status, headers, body, reached } = await this.#send(call, bytes);

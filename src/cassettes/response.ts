@@ -4,13 +4,12 @@ import { type Bytes, toBytes } from '../bytes.ts';
 import { parseBody } from '../key/body.ts';
 import { type ByteStream, resume, toStream } from '../streams.ts';
 import { hasNoBody } from '../upstream/forward.ts';
-import { replayedHeaders } from '../upstream/reply-headers.ts';
+import { replayedHeaders, steersRetries } from '../upstream/reply-headers.ts';
 import type { RecordedResponse } from './format.ts';
 import type { Secrets } from './secrets.ts';
 
 /** Besides what a cache entry keeps: the headers that decide what an SDK does next. */
-const STEERING =
-  /^(retry-after(-ms)?|x-should-retry|openai-poll-after-ms|location|content-(range|encoding)|x-goog-upload-(status|url))$/;
+const STEERING = /^(openai-poll-after-ms|location|content-(range|encoding)|x-goog-upload-(status|url))$/;
 const INDENTS = [0, 2, 4];
 const BASE64_LINE_BYTES = 3 * 1024;
 /** Bun drops what it has not yet sent when a stream fails, the head included. */
@@ -19,7 +18,7 @@ const FLUSH_MS = 25;
 type ResponseBody = Omit<RecordedResponse, 'status' | 'headers' | 'broken'>;
 
 export function recordedHeaders(headers: Headers, api: Api, secrets: Secrets): Record<string, string> {
-  const steering = [...headers].filter(([name]) => STEERING.test(name));
+  const steering = [...headers].filter(([name]) => steersRetries(name) || STEERING.test(name));
   const kept = [...Object.entries(replayedHeaders(headers, api.replays)), ...steering];
   return Object.fromEntries(kept.map(([name, value]) => [name, secrets.redactText(value)]));
 }

@@ -1,6 +1,6 @@
 import type { Bytes } from '../bytes.ts';
-import { spellingsOf } from '../headers.ts';
 import { isObject } from '../json.ts';
+import { spellingsOf } from '../upstream/conceal.ts';
 import { redactAcrossEvents } from './spelled-secrets.ts';
 
 export const REDACTED = '<redacted>';

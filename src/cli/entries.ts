@@ -5,6 +5,7 @@ import type { EntryView } from '../entries/view.ts';
 import type { PurgeReply } from '../http/purge.ts';
 import { MAX_PURGE_TARGETS } from '../limits.ts';
 import { Failure, MISUSED } from '../server/failure.ts';
+import { isKey, KEY_RULE } from '../targets.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
 import { columns, printable } from './terminal.ts';
 
@@ -44,8 +45,7 @@ async function find(words: string[], options: Options): Promise<void> {
 }
 
 async function show(key: string, options: Options): Promise<void> {
-  if (!/^\s*\w+\s*$/.test(key))
-    throw new Failure('That is not a key. Use the 64 hex digits of an X-Cache-Key header.', MISUSED);
+  if (!isKey(key.trim())) throw new Failure(`That is not a key. Use ${KEY_RULE}.`, MISUSED);
   const entry = await callAdmin<EntryView>(options, `entries/${key.trim()}`);
   const facts = columns(
     Object.entries(entryFacts(entry)).map((pair) => pair.map(printable)),

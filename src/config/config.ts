@@ -56,7 +56,7 @@ export interface Config {
   written: JsonObject;
 }
 
-export interface LoadOptions {
+interface LoadOptions {
   /** False ignores `api-key-env` and whatever else needs proxy tokens. */
   teamKeys: boolean;
 }

@@ -22,7 +22,7 @@ export interface Treatment {
   rule?: { number: number; settings: Table['rules'][number] };
 }
 
-export interface Subject {
+interface Subject {
   api: string;
   member?: string;
   model: string;

@@ -4,7 +4,7 @@ import { Fault } from '../fault.ts';
 import type { Host } from '../host.ts';
 import { MB } from '../limits.ts';
 import type { Prices } from '../stats/prices.ts';
-import { decodeEntry, type Entry } from '../store/entry.ts';
+import { decodeEntry, type Entry, isNote } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Store } from '../store/store.ts';
 import { type EntryView, readEntry, viewOf } from './view.ts';
@@ -86,8 +86,7 @@ async function* liveEntries(parts: SearchParts, keys: string[]): AsyncGenerator<
     for (const [index, { key }] of queries.splice(0, slots.length).entries()) {
       const slot = slots[index];
       const entry = slot?.state === 'value' && decodeEntry(key, slot.value, host);
-      // The cache's own notes have the status 204.
-      if (typeof entry === 'object' && entry.header.status !== 204 && entry.header.expiresAt > host.now()) yield entry;
+      if (typeof entry === 'object' && !isNote(entry.header) && entry.header.expiresAt > host.now()) yield entry;
     }
   }
 }

@@ -1,11 +1,16 @@
 import type { Api, Reading } from '../apis/api.ts';
+import { chat } from '../apis/chat.ts';
+import { generateContent } from '../apis/gemini.ts';
 import { textOf } from '../apis/gist.ts';
+import { messages } from '../apis/messages.ts';
 import { APIS } from '../apis/recognise.ts';
+import { responses } from '../apis/responses.ts';
 import { toText } from '../bytes.ts';
 import type { Config } from '../config/config.ts';
 import { mediaType } from '../headers.ts';
 import type { Prices } from '../stats/prices.ts';
 import type { Entry } from '../store/entry.ts';
+import { namesAmong } from '../targets.ts';
 
 /** A stored answer, for people. */
 export interface EntryView {
@@ -35,13 +40,13 @@ export interface EntryView {
 }
 
 /** An entry does not name its API, so a word that only that API's answers have chooses the reader. */
-const SIGNS: [RegExp, string][] = [
-  [/"(object|type)":\s*"response[".]/, 'responses'],
-  [/"choices":/, 'chat'],
-  [/"type":\s*"message(_start)?"/, 'messages'],
-  [/"candidates":/, 'generate-content'],
+const SIGNS: [RegExp, Api][] = [
+  [/"(object|type)":\s*"response[".]/, responses],
+  [/"choices":/, chat],
+  [/"type":\s*"message(_start)?"/, messages],
+  [/"candidates":/, generateContent],
 ];
-const READERS = [...new Map(APIS.filter(({ conversation }) => conversation).map((api) => [api.read, api])).values()];
+const READERS = APIS.filter(({ conversation }) => conversation).map(({ read }) => read);
 
 /** @returns the text, and the reading if it is an LLM's. */
 export function readEntry({ header, body }: Entry): { text: string; reading?: Reading } {
@@ -49,11 +54,9 @@ export function readEntry({ header, body }: Entry): { text: string; reading?: Re
   if (header.vector || /^(audio|image|video)\//.test(type)) return { text: '' };
   const start = toText(body.subarray(0, 4096));
   const stream = !/^\s*[{[]/.test(start) || /ndjson|stream/.test(type);
-  const named = SIGNS.find(([sign]) => sign.test(start))?.[1];
-  const likely = READERS.filter(({ name }) => name === named);
-  const read = (api: Api) => api.read({ bytes: body, mediaType: type, isClosed: true }, { model: '', stream });
-  for (const api of new Set([...likely, ...READERS])) {
-    const reading = read(api);
+  const likely = SIGNS.filter(([sign]) => sign.test(start)).map(([, api]) => api.read);
+  for (const read of new Set([...likely, ...READERS])) {
+    const reading = read({ bytes: body, mediaType: type, isClosed: true }, { model: '', stream });
     const text = textOf(reading);
     if (text || reading.choices.some(({ hasData }) => hasData)) return { text, reading };
   }
@@ -63,15 +66,10 @@ export function readEntry({ header, body }: Entry): { text: string; reading?: Re
 export function viewOf(entry: Entry, config: Config, prices: Prices, now: number): EntryView {
   const { key, status, headers, createdAt, expiresAt, cost } = entry.header;
   const { text, reading } = readEntry(entry);
-  const named = (kind: string) =>
-    entry.stamp.targets
-      .filter((name) => name.startsWith(`${kind}:`))
-      .map((name) => decodeURIComponent(name.slice(kind.length + 1)));
-  const [[providerName = null], [model = null], [namespace = null]] = [
-    named('provider'),
-    named('model'),
-    named('namespace'),
-  ];
+  const { targets } = entry.stamp;
+  const [providerName = null] = namesAmong('provider', targets);
+  const [model = null] = namesAmong('model', targets);
+  const [namespace = null] = namesAmong('namespace', targets);
   const provider = config.providers.get(providerName ?? '');
   const { usage } = cost;
   return {
@@ -80,7 +78,7 @@ export function viewOf(entry: Entry, config: Config, prices: Prices, now: number
     provider: providerName,
     model,
     namespace,
-    tags: named('tag'),
+    tags: namesAmong('tag', targets),
     createdAt: new Date(createdAt).toISOString(),
     expiresAt: new Date(expiresAt).toISOString(),
     ageSeconds: Math.max(0, Math.floor((now - createdAt) / 1000)),

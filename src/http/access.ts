@@ -1,7 +1,7 @@
-import type { MiddlewareHandler } from 'hono';
-import type { ConfigFile } from '../advisor/fix.ts';
+import { unescaped } from '../apis/path.ts';
 import type { Call } from '../call.ts';
 import type { Member } from '../config/environment.ts';
+import type { ConfigSource } from '../config/source.ts';
 import { Fault } from '../fault.ts';
 import { CREDENTIAL_HEADERS } from '../headers.ts';
 
@@ -13,36 +13,19 @@ export function isSecret(offered: string, secret: string): boolean {
   return difference === 0;
 }
 
-/** @param alternative another token that opens this route. */
-export function requireAdmin(adminToken: string | undefined, alternative?: string): MiddlewareHandler {
-  const tokens = [adminToken ?? [], alternative ?? []].flat();
-  return async (context, next) => {
-    if (tokens.length === 0)
-      throw new Fault(403, 'admin_closed', 'The admin API is closed. Set ADMIN_TOKEN to open it.');
-    const offered = /^bearer\s+(.*)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '';
-    if (!tokens.some((token) => isSecret(offered, token))) {
-      throw new Fault(401, 'invalid_admin_token', 'Send the header Authorization: Bearer <ADMIN_TOKEN>.');
-    }
-    await next();
-    context.header('cache-control', 'no-store');
-  };
-}
-
 export const TOKEN_PREFIX = '/_t/';
-
-const unescaped = (text: string) => new URLSearchParams(`=${text.replaceAll('+', '%2B')}`).get('') ?? '';
-
-export const isLoopback = (host: string) => /^(([\w-]+\.)*localhost|127(\.\d+){3}|\[?::1\]?)$/i.test(host);
 
 const NEW_TOKEN = 'app:$(openssl rand -hex 24)';
 
 /** How to open a deployment that strangers can reach and that has no proxy tokens. */
-export const howToOpen = (configFile: ConfigFile) =>
-  `Reprise is closed, since others can reach it and PROXY_TOKENS is not set. Run: ${
-    configFile === 'wrangler.toml'
+export function howToOpen({ file, path = file, isVariable }: ConfigSource): string {
+  const command =
+    file === 'wrangler.toml'
       ? `echo "${NEW_TOKEN}" | tee /dev/stderr | npx wrangler secret put PROXY_TOKENS`
-      : `export PROXY_TOKENS="${NEW_TOKEN}", and start it again`
-  }. Then put the token into the base URL, as in /_t/<token>/openai/v1. To let anyone in, set open-access = true in ${configFile}.`;
+      : `export PROXY_TOKENS="${NEW_TOKEN}", and start it again`;
+  const setting = isVariable ? '"open-access": true in the variable REPRISE' : `open-access = true in ${path}`;
+  return `Reprise is closed, since others can reach it and PROXY_TOKENS is not set. Run: ${command}. Then put the token into the base URL, as in /_t/<token>/openai/v1. To let anyone in, set ${setting}.`;
+}
 
 /** `Bearer <key>`, `Token <key>`, or the key alone. */
 const CREDENTIAL = /^(\S+\s+)?(.*)$/;

@@ -6,7 +6,7 @@ import type { Host } from '../host.ts';
 import { parseJson } from '../json.ts';
 import { MB } from '../limits.ts';
 import { readWhile } from '../streams.ts';
-import { discard } from './errors.ts';
+import { discard } from './discard.ts';
 
 export const invalidRequest = (message: string) => new Fault(400, 'invalid_request', message);
 

@@ -1,6 +1,7 @@
 // The parameters of the admin API's GET routes.
 
 import { DAYS } from '../stats/rows.ts';
+import { isKey, KEY_RULE } from '../targets.ts';
 import { invalidRequest } from './admin-body.ts';
 
 const MAX_QUERY_LENGTH = 1000;
@@ -19,6 +20,8 @@ export function sinceOf(written: string | undefined, now: number): number | unde
   );
 }
 
+export const isCursor = (text: string) => /^[\da-f]{1,64}$/.test(text);
+
 export function searchOf({
   q,
   cursor,
@@ -27,12 +30,11 @@ export function searchOf({
     throw invalidRequest(
       `q is missing or too long. Give up to ${MAX_QUERY_LENGTH} characters of an answer, or its id.`,
     );
-  if (cursor && !/^[\da-f]{1,64}$/.test(cursor))
-    throw invalidRequest('cursor is not valid. Use the cursor of the last reply.');
+  if (cursor && !isCursor(cursor)) throw invalidRequest('cursor is not valid. Use the cursor of the last reply.');
   return [q, cursor || undefined];
 }
 
 export function keyOf(written: string): string {
-  if (/^[\da-f]{64}$/i.test(written.trim())) return written.trim().toLowerCase();
-  throw invalidRequest('That is not a key. Use the 64 hex digits of an X-Cache-Key header.');
+  if (isKey(written.trim())) return written.trim().toLowerCase();
+  throw invalidRequest(`That is not a key. Use ${KEY_RULE}.`);
 }

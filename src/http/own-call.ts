@@ -1,4 +1,5 @@
 import { toBytes, toText } from '../bytes.ts';
+import type { Outcome } from '../cache/outcome.ts';
 import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
 import type { Provider } from '../config/config.ts';
@@ -26,6 +27,15 @@ function credentialsFor(provider: Provider, behalf: Call): HeaderList {
   if (own.some(([name]) => name === 'authorization' || name === 'api-key')) return own;
   const key = own.find(([name]) => name.endsWith('api-key'))?.[1] ?? new URLSearchParams(behalf.query).get('key');
   return key ? [['authorization', `Bearer ${key}`]] : [];
+}
+
+/** Undefined if the body breaks off or is too long. Its miss holds on until it is told how the reading ended. */
+async function receive({ body, onEnd }: Outcome): Promise<Uint8Array | undefined> {
+  const isWhole = !body || body instanceof Uint8Array;
+  const read = isWhole ? body : await readWhile(body, (size) => size <= MAX_CACHED_BYTES).catch(() => null);
+  const bytes = read instanceof Uint8Array ? read : void read?.cancel().catch(() => {});
+  void onEnd?.(isWhole || bytes ? 'whole' : 'cut');
+  return bytes;
 }
 
 /** A call that Reprise makes for itself, along the path of any other. Undefined on any failure. */
@@ -57,11 +67,8 @@ export async function ownCall(parts: ServeParts, behalf: Call, name: string, api
       treatment: { mode: 'cache', ttlMs: provider.ttlMs },
     });
     const outcome = await serve(parts, call);
-    const { body: sent } = outcome;
-    const reply =
-      !sent || sent instanceof Uint8Array ? sent : await readWhile(sent, (size) => size <= MAX_CACHED_BYTES);
-    void outcome.onEnd?.('whole');
-    return outcome.status === 200 && reply instanceof Uint8Array ? object(parseJson(toText(reply))) : undefined;
+    const reply = await receive(outcome);
+    return outcome.status === 200 && reply ? object(parseJson(toText(reply))) : undefined;
   } catch {
     return undefined;
   } finally {

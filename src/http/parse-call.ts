@@ -6,6 +6,7 @@ import { Fault } from '../fault.ts';
 import { headerOf, roleOf } from '../headers.ts';
 import { TOKEN_PREFIX } from './access.ts';
 import { noDirectives, readDirective } from './directives.ts';
+import { publicOrigin } from './links.ts';
 
 /** The URL parser has resolved plain `..`. This finds the forms that an upstream might resolve after decoding. */
 const CLIMBS = /(^|[/\\])\.\.([/\\;]|$)/;
@@ -22,7 +23,7 @@ export function address(config: Config, request: Request, startedAt: number): Ca
   const name = slash < 0 ? whole : whole.slice(0, slash);
   const provider = config.providers.get(name.toLowerCase());
   if (!provider) {
-    const known = Object.values(baseUrls(config, url)).join(', ');
+    const known = Object.values(baseUrls(config, publicOrigin(request))).join(', ');
     throw new Fault(404, 'unknown_provider', `The path does not begin with a provider. Use a base URL: ${known}`);
   }
   const path = slash < 0 ? '' : whole.slice(slash);

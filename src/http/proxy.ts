@@ -1,18 +1,19 @@
-import type { ConfigFile } from '../advisor/fix.ts';
 import { toBytes } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
 import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
+import type { ConfigSource } from '../config/source.ts';
 import { Fault, toFault } from '../fault.ts';
 import { admit, howToOpen } from './access.ts';
-import { discard, errorBody, refuse } from './errors.ts';
+import { discard } from './discard.ts';
+import { errorBody, errorHeaders, refuse } from './errors.ts';
 import { pointLinksHere } from './links.ts';
 import { address, readHeaders } from './parse-call.ts';
 import { respond } from './respond.ts';
 import { sending } from './sending.ts';
 
 export interface ProxyParts extends ServeParts {
-  configFile: ConfigFile;
+  source: ConfigSource;
   isLocal(request: Request): boolean;
 }
 
@@ -30,7 +31,7 @@ export async function proxy(parts: ProxyParts, request: Request): Promise<Respon
     readHeaders(call);
     if (config.members.length > 0) admit(call, config.members);
     else if (!config.openAccess && !parts.isLocal(request))
-      throw new Fault(403, 'proxy_closed', howToOpen(parts.configFile));
+      throw new Fault(403, 'proxy_closed', howToOpen(parts.source));
     outcome = await serve(parts, call);
     if (outcome.cache === 'BYPASS' && !outcome.key) await pointLinksHere(call, outcome);
   } catch (error) {
@@ -47,7 +48,7 @@ export async function proxy(parts: ProxyParts, request: Request): Promise<Respon
 
 export function faultOutcome(fault: Fault, call: Call) {
   const { status, key, model } = fault;
-  const reply = { status, headers: { 'content-type': 'application/json' }, body: toBytes(errorBody(fault, call.api)) };
+  const reply = { status, headers: errorHeaders(fault), body: toBytes(errorBody(fault, call.api)) };
   return key || fault.code === 'cache_miss'
     ? ({ cache: 'MISS', key, model, ...reply } as const)
     : ({ cache: 'BYPASS', detail: 'refused', ...reply } as const);

@@ -8,8 +8,9 @@ import type { Host } from '../host.ts';
 import { MAX_PURGE_TARGETS, MB } from '../limits.ts';
 import { type UnknownName, unknownNames } from '../stats/names.ts';
 import type { Statistics } from '../stats/stats.ts';
-import { ALL, isNamespace, isTag, NAMESPACE_RULE, TAG_RULE, target } from '../targets.ts';
+import { ALL, isKey, isNamespace, isTag, KEY_RULE, NAMESPACE_RULE, TAG_RULE, target } from '../targets.ts';
 import { invalidRequest, readAdminBody } from './admin-body.ts';
+import { isCursor } from './admin-query.ts';
 
 const MAX_BODY_BYTES = 2 * MB;
 
@@ -19,14 +20,14 @@ const MAX_CHECKED_KEYS = 100;
 const names = (fix: string, isValid: (name: string) => boolean) => z._default(listOf(text(fix, isValid), '["a"]'), []);
 
 const purgeSchema = table({
-  keys: names('Use the 64 hex digits of an X-Cache-Key header', (key) => /^[\da-f]{64}$/i.test(key)),
+  keys: names(`Use ${KEY_RULE}`, isKey),
   tags: names(`Use ${TAG_RULE}`, isTag),
   namespaces: names(`Use ${NAMESPACE_RULE}`, isNamespace),
   providers: names('Use the name of a provider', (name) => name !== ''),
   models: names('Use the name of a model, as requests or replies give it', (name) => name !== ''),
   all: z._default(flag, false),
   erase: z._default(flag, false),
-  cursor: z.optional(text('Use the cursor of the last reply', (cursor) => /^[\da-f]{1,64}$/.test(cursor))),
+  cursor: z.optional(text('Use the cursor of the last reply', isCursor)),
 });
 
 export type PurgeRequest = z.input<typeof purgeSchema>;

@@ -4,7 +4,7 @@ import type { Host } from '../host.ts';
 import type { Rules } from './rules.ts';
 
 /** What a key holds of a request, besides its body. */
-export interface Envelope {
+interface Envelope {
   method: string;
   path: string;
   query: string;

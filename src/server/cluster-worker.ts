@@ -2,7 +2,7 @@
 import { loadConfig } from '../config/config.ts';
 import { Announcements, type Message } from './cluster.ts';
 import { type InstanceOptions, startInstance } from './instance.ts';
-import { outliveLogReaders } from './request-log.ts';
+import { outliveLogReaders } from './output.ts';
 import { drainOnSignal } from './stop-signal.ts';
 
 outliveLogReaders();

@@ -2,7 +2,7 @@ import { TRUST_MS } from '../cache/purge/mirror.ts';
 import { Failure } from './failure.ts';
 import type { InstanceOptions } from './instance.ts';
 import { listen } from './listen.ts';
-import { notice } from './request-log.ts';
+import { notice } from './output.ts';
 
 /**
  * A purge is passed round before it returns, since users see all workers as one instance:

@@ -1,14 +1,15 @@
-import type { ConfigSource } from '../advisor/fix.ts';
 import { type App, createApp } from '../app.ts';
 import type { Config } from '../config/config.ts';
+import type { ConfigSource } from '../config/source.ts';
 import type { Host } from '../host.ts';
-import { isLoopback } from '../http/access.ts';
+import { isLoopback } from '../loopback.ts';
 import { Prices } from '../stats/prices.ts';
 import { debtsIn, leftDebts } from './debts.ts';
 import { bunHost } from './host.ts';
 import { type Listening, listen } from './listen.ts';
 import { openStore } from './open-store.ts';
-import { type LogFormat, notice, requestLog } from './request-log.ts';
+import { notice } from './output.ts';
+import { type LogFormat, requestLog } from './request-log.ts';
 import { inStep } from './turns.ts';
 
 /** Where a balancer watches `/readyz`, new requests are still taken for this long after it fails. */
@@ -21,10 +22,10 @@ export interface InstanceOptions extends Listening {
   data: string;
   log: LogFormat;
   drainSeconds: number;
-  source?: Pick<ConfigSource, 'path' | 'isVariable'>;
+  source: ConfigSource;
 }
 
-export interface Instance {
+interface Instance {
   app: App;
   host: Host;
   port: number;
@@ -50,7 +51,7 @@ export async function startInstance(config: Config, options: InstanceOptions): P
   const app = createApp(config, host, {
     store,
     ledger,
-    source: { file: 'reprise.toml', ...options.source },
+    source: options.source,
     loadPrices,
     isLocal: () => isLocal,
     alsoReport,

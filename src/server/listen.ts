@@ -1,9 +1,9 @@
 import { Fault, toFault } from '../fault.ts';
 import { errorResponse } from '../http/errors.ts';
 import { codeOf, Failure } from './failure.ts';
-import { notice } from './request-log.ts';
+import { notice } from './output.ts';
 
-export interface Address {
+interface Address {
   host: string;
   port: number;
 }

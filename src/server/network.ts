@@ -1,15 +1,17 @@
+import { variable } from '../config/environment.ts';
+import { isLoopback } from '../loopback.ts';
 import type { Network } from '../upstream/forward.ts';
 
-const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?]|$)/;
-
 /** Bun would send even loopback calls through `HTTP_PROXY`, which cannot reach them and would see their tokens. */
-export const proxyFor = (url: string) => (LOOPBACK.test(url) ? false : undefined);
+export const proxyFor = (url: string) => (isLoopback(new URL(url).hostname) ? false : undefined);
 
-/** The same, for a library that calls `fetch` by itself. */
-export function exemptLoopbackFromProxy(url: string): void {
-  if (!LOOPBACK.test(url)) return;
-  const hosts = [process.env.no_proxy ?? process.env.NO_PROXY, new URL(url).hostname].filter(Boolean).join();
-  Object.assign(process.env, { no_proxy: hosts, NO_PROXY: hosts });
+/** The variables that do the same for a library or program that makes its own calls. */
+export function exemptFromProxy(env: Record<string, string | undefined>, url: string): Record<string, string> {
+  const { hostname } = new URL(url);
+  const exempt = variable(env, 'no_proxy') ?? variable(env, 'NO_PROXY');
+  if (exempt === '*' || !isLoopback(hostname)) return {};
+  const hosts = exempt ? `${exempt},${hostname}` : hostname;
+  return { no_proxy: hosts, NO_PROXY: hosts };
 }
 
 /** Bun would cut off a provider that is silent for five minutes, and a reasoning model can be. */

@@ -5,14 +5,14 @@ import { RedisStore } from '../store/redis/redis-store.ts';
 import { SqliteLedger } from '../store/sqlite/sqlite-ledger.ts';
 import { SqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { Store } from '../store/store.ts';
-import { bunNetwork, exemptLoopbackFromProxy } from './network.ts';
+import { bunNetwork, exemptFromProxy } from './network.ts';
 import type { PurgeListener } from './redis/session.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { openSqlite } from './sqlite-file.ts';
 
 const CLEAN_UP_EVERY_MS = 2000;
 
-export interface OpenStore {
+interface OpenStore {
   store: Store;
   ledger: Ledger;
   /** Present where the store can push news of purges. */
@@ -27,7 +27,7 @@ export async function openStore(config: Config, dataFolder: string, isShared: bo
   switch (choice.kind) {
     case 'upstash': {
       const { UpstashTransport } = await import('../store/redis/upstash.ts');
-      exemptLoopbackFromProxy(choice.url);
+      Object.assign(process.env, exemptFromProxy(process.env, choice.url));
       const options = { ...choice, textOnly: config.upstashTextOnly, fetch: bunNetwork.fetch, abandons: true };
       const transport = new UpstashTransport(options);
       return { store: new RedisStore(transport, Date.now), ledger: new RedisLedger(transport) };

@@ -68,11 +68,6 @@ function jsonLine(event: RequestEvent, spending: Spending, prices: Prices): stri
   return JSON.stringify({ time: new Date().toISOString(), type, ...request, ...reply, ...more });
 }
 
-/** Whoever reads the log may go away. That must not end the server. */
-export function outliveLogReaders(): void {
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-}
-
 /** @param prices for the JSON format. */
 export function requestLog(format: LogFormat, prices?: Prices): Report | undefined {
   if (format === 'none') return undefined;
@@ -84,9 +79,4 @@ export function requestLog(format: LogFormat, prices?: Prices): Report | undefin
     if (event.type === 'provider-call' && event.status === 200) spendingOf(event.call.request).billed = event.cost;
     if (event.type === 'request') write(jsonLine(event, spendingOf(event.call.request), prices));
   };
-}
-
-/** For everything that is not a request. It goes to standard error, so standard output holds only requests. */
-export function notice(line: string): void {
-  process.stderr.write(`${line}\n`);
 }

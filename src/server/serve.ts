@@ -1,18 +1,19 @@
 import { existsSync } from 'node:fs';
 import { baseUrls, type Config, loadConfig } from '../config/config.ts';
 import { variable } from '../config/environment.ts';
-import { howToOpen, isLoopback } from '../http/access.ts';
+import { howToOpen } from '../http/access.ts';
+import { isLoopback } from '../loopback.ts';
 import { VERSION } from '../version.ts';
 import { startCluster } from './cluster.ts';
 import { readSettings } from './config-file.ts';
 import { adminTokenFile, ensureAdminToken } from './data-folder.ts';
 import { type InstanceOptions, startInstance } from './instance.ts';
 import { urlOf } from './listen.ts';
-import { notice, outliveLogReaders } from './request-log.ts';
+import { notice, outliveLogReaders } from './output.ts';
 import { prepareSqlite } from './sqlite-file.ts';
 import { drainOnSignal } from './stop-signal.ts';
 
-export interface ServeOptions extends InstanceOptions {
+export interface ServeOptions extends Omit<InstanceOptions, 'source'> {
   config?: string;
   workers: number;
 }
@@ -25,7 +26,7 @@ export async function serve(given: ServeOptions): Promise<void> {
   const settings = readSettings(path, process.env);
   const config = loadConfig(process.env, settings);
   if (isVariable && usual) notice('reprise.toml is not in use, since the variable REPRISE is set.');
-  const options = { ...given, source: { path, isVariable } };
+  const options = { ...given, source: { file: 'reprise.toml', path, isVariable } as const };
   const hasOwnToken = config.adminToken !== undefined;
   if (config.store.kind === 'sqlite') await prepareSqlite(options.data, config.sqliteMaxBytes, notice);
   config.adminToken ??= ensureAdminToken(options.data);
@@ -41,7 +42,7 @@ export async function serve(given: ServeOptions): Promise<void> {
   const tokenFile = hasOwnToken ? undefined : adminTokenFile(options.data);
   if (options.log === 'json') notice(JSON.stringify({ type: 'listening', url, store: config.store.kind, tokenFile }));
   else notice(greeting(config, url, options.data, tokenFile, path));
-  if (config.members.length === 0 && !config.openAccess && !isLoopback(options.host)) notice(howToOpen('reprise.toml'));
+  if (config.members.length === 0 && !config.openAccess && !isLoopback(options.host)) notice(howToOpen(options.source));
 }
 
 function greeting(config: Config, url: string, data: string, tokenFile?: string, path?: string): string {

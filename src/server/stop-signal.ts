@@ -1,5 +1,5 @@
 /** One Ctrl-C arrives more than once: from the terminal, and from each parent that passes it on. */
-export const ECHO_MS = 500;
+export const SAME_SIGNAL_MS = 500;
 
 /**
  * Drains and exits on SIGTERM or SIGINT. A second Ctrl-C exits at once.
@@ -13,7 +13,7 @@ export function drainOnSignal<Started extends { drain(): Promise<void> }>(
     if (firstAt === undefined) {
       firstAt = Date.now();
       starting.then(({ drain }) => drain()).then(() => process.exit(0));
-    } else if (signal === 'SIGINT' && Date.now() - firstAt > ECHO_MS) {
+    } else if (signal === 'SIGINT' && Date.now() - firstAt > SAME_SIGNAL_MS) {
       process.exit(130);
     }
   };

@@ -6,7 +6,12 @@ import { type JsonObject, list, object, objects, string } from '../json.ts';
 import { toSignedBytes } from './vector.ts';
 
 /** Resolves to the reply of an OpenAI-compatible API, or to undefined on any failure. */
-export type Ask = (behalf: Call, provider: string, api: string, body: JsonObject) => Promise<JsonObject | undefined>;
+export type ModelCall = (
+  behalf: Call,
+  provider: string,
+  api: string,
+  body: JsonObject,
+) => Promise<JsonObject | undefined>;
 
 const MAX_JUDGED_LENGTH = 6000;
 const INSTRUCTIONS =
@@ -14,7 +19,7 @@ const INSTRUCTIONS =
   'Reply YES if the candidate answers the question with the same facts, advice and conclusion as the reference, ' +
   'so that the asker would be served equally well by either. Otherwise, or if in doubt, reply NO. Reply with that one word.';
 
-export async function embed(ask: Ask, call: Call, { provider, model }: ModelAt, input: string) {
+export async function embed(ask: ModelCall, call: Call, { provider, model }: ModelAt, input: string) {
   const { embedding } = object(objects((await ask(call, provider, 'embeddings', { model, input }))?.data)[0]);
   return toSignedBytes(list(embedding) as number[]);
 }
@@ -27,7 +32,7 @@ interface Case {
 
 /** Undefined if the judge gave no verdict. */
 export async function judge(
-  ask: Ask,
+  ask: ModelCall,
   call: Call,
   { provider, model }: ModelAt,
   texts: Case,

@@ -2,7 +2,7 @@ import type { Writes } from '../cache/fill/writes.ts';
 import type { Read, Reads } from '../cache/lookup/reads.ts';
 import { sleep } from '../cache/waiting.ts';
 import type { Host } from '../host.ts';
-import { decodeEntry } from '../store/entry.ts';
+import { decodeEntry, noteHeader } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Position, Store } from '../store/store.ts';
 import { Alarm, Calibration } from './calibration.ts';
@@ -152,7 +152,7 @@ export class Scope {
     const expiresAt = Math.max(createdAt + 60_000, ...learned.map(({ example }) => example.expiresAt));
     const entries = pages.map(async (page) => {
       const key = await this.#keyOf(page === pages.at(-1) ? 'head' : page.number);
-      const header = { key, status: 204, headers: {}, createdAt, expiresAt, cost: { ms: 0 } };
+      const header = noteHeader(key, createdAt, expiresAt);
       return { stamp: { ...position, targets: this.#targets }, header, body: encodePage(page) };
     });
     if (await this.#parts.writes.keep(await Promise.all(entries), [])) return;

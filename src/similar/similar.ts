@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Reading } from '../apis/api.ts';
 import { gistOf, textOf } from '../apis/gist.ts';
+import { Breaker } from '../breaker.ts';
 import { type Guess, type Guesser, readingOf } from '../cache/fill/guess.ts';
 import type { CheckedEntry, Found, Lookup } from '../cache/lookup/lookup.ts';
 import type { KeyedCall } from '../cache/policy.ts';
@@ -10,10 +11,9 @@ import { object, parseJson } from '../json.ts';
 import { canonicalBody, parseBody } from '../key/body.ts';
 import { keyedEnvelope, scopeOf } from '../key/scope.ts';
 import type { GuessOutcome } from '../reasons.ts';
-import { Breaker } from '../store/guard.ts';
 import { target } from '../targets.ts';
 import type { Example, Vote } from './examples.ts';
-import { type Ask, embed, judge } from './models.ts';
+import { embed, judge, type ModelCall } from './models.ts';
 import { questionIn } from './question.ts';
 import { Scope, type ScopeParts } from './scope.ts';
 
@@ -29,7 +29,7 @@ const DEFAULT_MAX_EXAMPLES = 100_000;
 interface Parts extends ScopeParts {
   lookup: Lookup;
   report: Report;
-  ask: Ask;
+  ask: ModelCall;
 }
 
 /** One request's dealings with its scope. */

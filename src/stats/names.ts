@@ -2,7 +2,7 @@
 
 import { distance } from 'fastest-levenshtein';
 import type { CounterDelta, Rows } from '../store/ledger.ts';
-import { target } from '../targets.ts';
+import { kindOf, namesAmong, target } from '../targets.ts';
 import { modelOfRow, OTHER_MODELS } from './rows.ts';
 
 const NAME_ROW = 'name ';
@@ -11,7 +11,6 @@ const MAX_NEAR = 3;
 /** Comparing is quadratic, so only so many of a purge's unknown names get suggestions. */
 const MAX_COMPARED = 20;
 
-const kindOf = (name: string) => name.slice(0, name.indexOf(':'));
 const overflowRow = (kind: string) => `more ${kind}`;
 
 export const nameDelta = (name: string): CounterDelta => ({
@@ -35,8 +34,8 @@ export function unknownNames(rows: Rows, kind: Exclude<UnknownName['kind'], 'key
       return [target.model(model)];
     return row.startsWith(NAME_ROW) ? [row.slice(NAME_ROW.length)] : [];
   });
-  const known = new Set(recorded.filter((name) => kindOf(name) === kind));
-  const written = [...known].map((name) => decodeURIComponent(name.slice(kind.length + 1)));
+  const known = new Set(recorded);
+  const written = namesAmong(kind, [...known]);
   return given
     .filter((name) => !known.has(target[kind](name)))
     .map((name, index) => ({ kind, name, near: index < MAX_COMPARED ? nearest(name, written) : [] }))

@@ -1,7 +1,8 @@
 import { addCounts, type CounterBatch, type CounterDelta, type Counts, MAX_SAMPLES } from '../store/ledger.ts';
 
-/** Models of one standing that may wait under their own names. */
-const MAX_WAITING_MODELS = 150;
+/** This many rows of a quota may wait under their own names, or all that the ledger has lasting places for. */
+const WAITING_ROWS = 150;
+const roomFor = ({ place, period }: CounterDelta) => Math.max(WAITING_ROWS, period ? 0 : (place?.limit ?? 0));
 
 const requestsIn = ({ counts }: CounterDelta) =>
   Object.entries(counts).reduce(
@@ -29,9 +30,10 @@ export class Outbox {
   add(deltas: CounterDelta[]): void {
     for (const delta of deltas) this.#merge(delta);
     const quotas = Map.groupBy(this.#deltas.values(), ({ place }) => place?.quota);
-    for (const [quota, models] of quotas) {
-      if (!quota || models.length <= MAX_WAITING_MODELS) continue;
-      for (const { row, counts, place, period } of busiestFirst(models).slice(MAX_WAITING_MODELS)) {
+    for (const [quota, rows] of quotas) {
+      const room = roomFor(rows[0] as CounterDelta);
+      if (!quota || rows.length <= room) continue;
+      for (const { row, counts, place, period } of busiestFirst(rows).slice(room)) {
         this.#deltas.delete(row);
         if (place) this.#merge({ row: place.otherwise, counts, period });
       }

@@ -41,6 +41,19 @@ export interface Entry {
   body: Bytes;
 }
 
+/** Marks what the cache keeps for itself among the entries. No answer with this status is stored. */
+const NOTE_STATUS = 204;
+
+export const isNote = ({ status }: EntryHeader) => status === NOTE_STATUS;
+export const noteHeader = (key: string, createdAt: number, expiresAt: number): EntryHeader => ({
+  key,
+  status: NOTE_STATUS,
+  headers: {},
+  createdAt,
+  expiresAt,
+  cost: { ms: 0 },
+});
+
 type Codec = Pick<Host, 'crc32' | 'deflate' | 'inflate'>;
 
 /** A stream is mostly repeated framing. A shorter one takes no longer to fetch than to pack. */
@@ -49,7 +62,7 @@ const STREAM = /event-?stream|ndjson/i;
 
 /** The stamp line, then `<CRC-32 in 8 hex digits> <header as JSON>\n`, then the body. The CRC covers all the rest. */
 export function encodeEntry({ stamp, header, body }: Entry, { crc32, deflate }: Codec): Bytes {
-  const isDeflated = body.length >= DEFLATED_FROM_BYTES && STREAM.test(header.headers?.['content-type'] ?? '');
+  const isDeflated = body.length >= DEFLATED_FROM_BYTES && STREAM.test(header.headers['content-type'] ?? '');
   const stored = isDeflated ? deflate(body) : body;
   const line = stampLine('b', stamp, isDeflated ? 2 : 1);
   const json = JSON.stringify(header);

@@ -1,3 +1,4 @@
+import { Breaker } from '../breaker.ts';
 import type { Report } from '../events.ts';
 import type { Host } from '../host.ts';
 import { MAX_CALL_MS, type Store } from './store.ts';
@@ -97,38 +98,5 @@ export class Guard {
     this.#wasWell = !reason;
     const effect = this.#all.reason ? 'Requests go to the provider.' : 'What it holds is still served.';
     this.#host.log(reason ? `The store is unwell (${reason}). ${effect}` : 'The store is well again.');
-  }
-}
-
-const FAILURES_TO_OPEN = 3;
-const PROBE_EVERY_MS = 2000;
-
-/** Spares requests the wait for a store that keeps failing. While open it lets one probe through at a time. */
-export class Breaker {
-  /** Why the last call failed. Absent after a success. */
-  reason?: string;
-  #failures = 0;
-  #lastTryAt = 0;
-
-  get isOpen(): boolean {
-    return this.#failures >= FAILURES_TO_OPEN;
-  }
-
-  allows(now: number): boolean {
-    if (!this.isOpen) return true;
-    if (Math.abs(now - this.#lastTryAt) < PROBE_EVERY_MS) return false;
-    this.#lastTryAt = now;
-    return true;
-  }
-
-  succeeded(): void {
-    this.#failures = 0;
-    this.reason = undefined;
-  }
-
-  failed(reason: string, now: number): void {
-    this.#failures++;
-    this.#lastTryAt = now;
-    this.reason = reason;
   }
 }

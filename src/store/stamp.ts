@@ -13,7 +13,7 @@ export interface Stamp extends Position {
   targets: readonly string[];
 }
 
-export type Form = 'b' | 't' | 'l';
+type Form = 'b' | 't' | 'l';
 
 export const FORMATS = [1, 2];
 /** No stamp line is longer. */

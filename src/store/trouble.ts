@@ -1,4 +1,4 @@
-export interface Trouble {
+interface Trouble {
   /** `writes`: reading still works. `call`: only this call was at fault. */
   affects: 'all' | 'writes' | 'call';
   reason: string;

@@ -3,6 +3,17 @@ import type { ByteReader } from '../streams.ts';
 
 const STAR = 0x2a;
 
+/** Keys that people give to servers that want none. Answers have these words too. */
+const DUMMY_KEY =
+  /^(anything|something|whatever|placeholder|undefined|required|not[-_ ]?needed|lm-studio|<redacted>)$/i;
+
+/** The ways that a reply may write a credential. None if striking it out would damage ordinary text, as with "test". */
+export function spellingsOf(secret: string): string[] {
+  if (secret.length < 8 || DUMMY_KEY.test(secret)) return [];
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  return [...new Set([secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())])];
+}
+
 /** A reply's headers, with stars in place of a secret. */
 export function concealIn(headers: Headers, spellings: readonly string[]): void {
   for (const [name, value] of [...headers]) {

@@ -1,11 +1,11 @@
 import type { Bytes } from '../bytes.ts';
 import type { Call } from '../call.ts';
 import { Fault } from '../fault.ts';
-import { headerOf, spellingsOf } from '../headers.ts';
+import { headerOf } from '../headers.ts';
 import type { Host } from '../host.ts';
 import { object } from '../json.ts';
 import { type Body, type ByteReader, type ByteStream, readWhile, toStream } from '../streams.ts';
-import { concealIn, concealing } from './conceal.ts';
+import { concealIn, concealing, spellingsOf } from './conceal.ts';
 import { relayedHeaders } from './reply-headers.ts';
 
 export type Network = Pick<Host, 'fetch' | 'decodes'>;
@@ -45,12 +45,10 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
     length: stated === null ? undefined : Number(stated),
   };
   const secret = call.usesTeamKey ? spellingsOf(provider.apiKey ?? '') : [];
-  if (secret.length === 0 || !response.body) {
-    if (secret.length > 0) concealIn(reply.headers, secret);
-    return new PlainReply(reply, response);
-  }
+  if (secret.length === 0) return new PlainReply(reply, response);
   // An upstream may quote what it was sent, and a token's holder must not learn the team's key.
   concealIn(reply.headers, secret);
+  if (!response.body) return new PlainReply(reply, response);
   const concealed = concealing(response.body.getReader(), secret);
   return { ...reply, body: concealed, bytes: () => readWhile(concealed, () => true) as Promise<Bytes> };
 }

@@ -26,3 +26,5 @@ export function relayedHeaders(received: Headers, decodes: readonly string[]): H
   if (/html|xml/i.test(headers.get('content-type') ?? '')) headers.append('content-security-policy', 'sandbox');
   return headers;
 }
+
+export const steersRetries = (header: string) => /^(retry-after(-ms)?|x-should-retry)$/.test(header);

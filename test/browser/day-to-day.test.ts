@@ -42,7 +42,7 @@ test.each(['openai', 'anthropic'])(
     const shipped = readFileSync(join(projectRoot, 'wrangler.toml'), 'utf8');
     const written = parse(shipped).vars.REPRISE;
     const provider = loadConfig({}, written).providers.get(name);
-    const fix = toFix(provider, { fields: ['run'] }, { file: 'wrangler.toml', path: 'wrangler.toml', written });
+    const fix = toFix(provider, { fields: ['run'] }, { file: 'wrangler.toml', path: 'wrangler.toml' }, written);
     const finding = {
       kind: 'exclude',
       provider: name,

@@ -30,7 +30,7 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
 
   function entryWrite(position, { key = newKey(), tags = [], body = randomBytes(64), ttlMs = DAY } = {}) {
     const stamp = { ...position, targets: ['all', `key:${key}`, ...tags] };
-    return { key, body, ttlMs, value: encodeEntry({ stamp, header: { key }, body }, zlib) };
+    return { key, body, ttlMs, value: encodeEntry({ stamp, header: { key, headers: {} }, body }, zlib) };
   }
   async function put(options = {}) {
     const { body, ...write } = entryWrite(options.position ?? (await head()), options);

@@ -1,8 +1,10 @@
 // No figure or message claims what did not happen.
+
 import { expect, test } from 'vitest';
 import { purgeResult } from '../../src/dashboard/page/wording.js';
+import { howToOpen } from '../../src/http/access.ts';
 import { completion } from '../races/upstream.ts';
-import { newWorld } from './observed.ts';
+import { CHAT, newWorld } from './observed.ts';
 
 async function tenHits(path, model, reply) {
   const world = newWorld();
@@ -93,3 +95,32 @@ test('a purge says which names are not known, offers near ones, and knows the mo
     expect((await ask()).cache).toBe('MISS');
   }
 });
+
+test('hundreds of new tags at once are all known to a purge', async () => {
+  const instance = newWorld().start();
+  const tags = Array.from({ length: 200 }, (_, number) => `tenant-${number}`);
+  for (const tag of tags) await instance.chat('q', {}, { 'x-cache-tags': tag });
+  const { unknown } = JSON.parse((await instance.admin('/_admin/purge', { tags: [...tags, 'other'] })).text);
+  expect(unknown.map(({ name }) => name)).toEqual(['other']);
+});
+
+test('explain gives the TTL that an answer would really have', async () => {
+  const instance = newWorld().start({ settings: { 'max-ttl-minutes': 200 } });
+  const request = { path: CHAT, headers: { 'x-cache-ttl': '600000' }, body: { model: 'm', messages: [] } };
+  expect((await instance.explain(request)).requests[0].ttlMinutes).toBe(200);
+});
+
+test('an escaped path names the same model', async () => {
+  const instance = newWorld().start({
+    settings: { providers: { gemini: { rules: [{ model: 'pro', mode: 'off' }] } } },
+  });
+  expect((await instance.send('/gemini/v1beta/models/pro%3AgenerateContent', { contents: [] })).reason).toBe('off');
+});
+
+test.each([
+  [{}, 'open-access = true in reprise.toml'],
+  [{ path: 'prod.toml' }, 'open-access = true in prod.toml'],
+  [{ isVariable: true }, '"open-access": true in the variable REPRISE'],
+])('a closed proxy names the settings in use: %j', (source, advice) =>
+  expect(howToOpen({ file: 'reprise.toml', ...source })).toContain(advice),
+);

@@ -28,7 +28,9 @@ export function newWorld() {
   function start({ settings = {}, env = {}, configFile = 'reprise.toml', after = clock.after } = {}) {
     const { link, ledger } = wire(world.ledger);
     const config = testConfig(settings, env);
-    const { app } = createInstance({ clock, upstream, store, config, host: { after }, ledger, configFile });
+    const background = new Set();
+    const waitUntil = (work) => background.add(work) && work.then(() => background.delete(work));
+    const { app } = createInstance({ clock, upstream, store, config, host: { after, waitUntil }, ledger, configFile });
 
     async function send(path, body, headers = {}) {
       const text = typeof body === 'string' ? body : JSON.stringify(body);
@@ -54,6 +56,7 @@ export function newWorld() {
       app,
       config,
       link,
+      background,
       send,
       admin,
       chat: (prompt, more, headers) => send(CHAT, chatBody(prompt, more), headers),

@@ -24,6 +24,7 @@ function setUp(settings = {}, dimensions = 64) {
   const provider = {
     answer: (number) => `Topic ${number % TOPICS}`,
     embed: (call, reply) => call.reply(reply),
+    judge: (call, word) => call.answer(word),
     judged: 0,
   };
   world.upstream.respond = (call) => {
@@ -37,7 +38,7 @@ function setUp(settings = {}, dimensions = 64) {
     if (model !== 'judge') return call.answer(provider.answer(number));
     provider.judged++;
     const { reference, candidate } = JSON.parse(messages[1].content);
-    call.answer(reference.slice(0, 7) === candidate.slice(0, 7) ? 'YES' : 'NO');
+    provider.judge(call, reference.slice(0, 7) === candidate.slice(0, 7) ? 'YES' : 'NO');
   };
   const prices = { m: { input: 1000, output: 1000 }, embedder: { input: 0.1, output: 0 } };
   const start = (more) =>
@@ -175,6 +176,15 @@ test('a judge finds prose the same', async () => {
   provider.answer = (number) => `Topic ${number % TOPICS}, in the words of answer ${number}`;
   const hits = await ask(200);
   expect([hits.length > 50, hits.every(({ isRight }) => isRight), provider.judged > 30]).toEqual([true, true, true]);
+});
+
+test('a judge whose reply breaks off leaves no work behind', async () => {
+  const { provider, ask, instance, world } = setUp({ similar: { ...similar, judge: 'openai/judge' } });
+  provider.answer = (number) => `Answer ${number}`;
+  provider.judge = (call) => call.open('application/json').breakOff();
+  await ask(10);
+  await world.clock.advance(60_000, settle);
+  expect([provider.judged > 0, instance.background.size]).toEqual([true, 0]);
 });
 
 test('in shadow mode it learns and reports, and serves once that ends', async () => {

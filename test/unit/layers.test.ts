@@ -24,3 +24,15 @@ test('no folder under src/ imports itself by way of another, even for a type', (
   }
   expect([...imports.keys()]).toEqual([]);
 });
+
+test('every library that the source imports is installed with the package', () => {
+  const { dependencies } = JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8'));
+  const libraries = globSync(join(source, '**/*.{ts,js}')).flatMap((file) =>
+    Array.from(
+      readFileSync(file, 'utf8').matchAll(/(?:from |import\()'((?:@[\w-]+\/)?[\w-]+)['/]/g),
+      ([, name]) => name,
+    ),
+  );
+  // Bun is the program that runs it.
+  expect(new Set([...libraries, 'bun'])).toEqual(new Set(Object.keys(dependencies)));
+});

@@ -1,6 +1,7 @@
 import type { Cost, Reading } from '../../apis/api.ts';
 import type { Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
+import { ttlOf } from '../../call.ts';
 import type { Config } from '../../config/config.ts';
 import type { Report } from '../../events.ts';
 import { Fault } from '../../fault.ts';
@@ -201,12 +202,12 @@ export class Fill {
   }
 
   entry(header: Omit<EntryHeader, 'createdAt' | 'expiresAt'>, body: Bytes): CheckedEntry {
-    const { directives, treatment, key } = this.miss.call;
+    const { call } = this.miss;
     const createdAt = this.parts.host.now();
-    const ttlMs = Math.min(directives.ttlMs ?? treatment.ttlMs, this.parts.config.maxTtlMs);
+    const ttlMs = ttlOf(call, this.parts.config);
     const lifeMs = header.status === 404 ? Math.min(NOT_FOUND_TTL_MS, ttlMs) : ttlMs * (1 - JITTER * Math.random());
     let { validity } = this;
-    if (header.key !== key) validity = { ...validity, checked: [...validity.checked, target.copies(header.key)] };
+    if (header.key !== call.key) validity = { ...validity, checked: [...validity.checked, target.copies(header.key)] };
     return { header: { ...header, createdAt, expiresAt: createdAt + Math.ceil(lifeMs) }, body, validity };
   }
 }

@@ -26,7 +26,7 @@ interface Parts {
 }
 
 /** What is to be stored of a shadowed call: what would have been, had the cache been serving. */
-export interface Watched {
+interface Watched {
   found: Map<string, Found>;
   fresh: CheckedEntry[];
   /** Goes on once those are stored. */

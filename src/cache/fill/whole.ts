@@ -5,7 +5,7 @@ import type { Bytes } from '../../bytes.ts';
 import { mediaType } from '../../headers.ts';
 import type { NotStoredReason } from '../../reasons.ts';
 import { hasNoBody, type ProviderReply, unreachable } from '../../upstream/forward.ts';
-import { replayedHeaders } from '../../upstream/reply-headers.ts';
+import { replayedHeaders, steersRetries } from '../../upstream/reply-headers.ts';
 import type { CheckedEntry, Found } from '../lookup/lookup.ts';
 import { miss } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
@@ -21,7 +21,6 @@ const SHORT_BYTES = 64 * 1024;
 const OWN_EFFECTS: (NotStoredReason | undefined)[] = ['tool-calls', 'hosted-tool'];
 /** Any other error may be about a field or header that the key leaves out, and so about its own request alone. */
 const isProvidersTrouble = (status: number) => status >= 500 || status === 429 || status === 408;
-const steersRetries = (header: string) => /^(retry-after(-ms)?|x-should-retry)$/.test(header);
 
 /** The usual plan: the reply is one entry. */
 export class WholePlan implements Plan {

@@ -11,6 +11,7 @@ import { rulesFor } from '../../key/rules.ts';
 import { accountOf } from '../../key/scope.ts';
 import { strip } from '../../key/strip.ts';
 import { MAX_CACHED_BYTES } from '../../limits.ts';
+import { noteHeader } from '../../store/entry.ts';
 import type { Position } from '../../store/store.ts';
 import { readerOf, readWhile } from '../../streams.ts';
 import { target } from '../../targets.ts';
@@ -105,7 +106,7 @@ export class SharedIds {
   }
 
   #note(key: string, { log, generation }: Position, expiresAt: number) {
-    const header = { key, status: 204, headers: {}, createdAt: this.#parts.host.now(), expiresAt, cost: { ms: 0 } };
+    const header = noteHeader(key, this.#parts.host.now(), expiresAt);
     return this.#parts.writes.keep(
       [{ stamp: { log, generation, targets: [target.key(key)] }, header, body: new Uint8Array() }],
       [],

@@ -6,7 +6,7 @@ interface Flow {
   uploadsEndAt: number;
 }
 
-export interface Pending {
+interface Pending {
   sentAt: number;
   /** Absent while its connection is being opened. */
   flow?: Flow;

@@ -19,7 +19,7 @@ export type NodeClient = ReturnType<typeof newClient>;
 export type SendOptions = Parameters<NodeClient['sendCommand']>[1];
 
 /** One lane's connections. */
-export interface Route {
+export interface Connections {
   send<T>(key: string, command: (string | Buffer)[], options?: SendOptions): Promise<T>;
   clientFor(key: string): NodeClient | Promise<NodeClient>;
   /** In a fixed order. */
@@ -34,7 +34,7 @@ export interface PurgeListener {
 
 /** The connections to one state of a Redis or a cluster. After a failover another session takes its place. */
 export class Session {
-  readonly routes = {} as Record<Lane, Route>;
+  readonly lanes = {} as Record<Lane, Connections>;
   isCluster = false;
   /** A cluster's primaries. The node in the URL may be the one that fails. */
   addresses: string[] = [];
@@ -54,7 +54,7 @@ export class Session {
     this.isCluster = hasNodes;
     if (!hasNodes) {
       const client = await this.#connect(this.#url);
-      this.routes.check = direct(client);
+      this.lanes.check = direct(client);
       const across = client.sendCommand(['EXISTS', LOG_KEY, `${LOG_KEY}:other`]);
       this.isCluster = await across.then(
         () => false,
@@ -65,15 +65,15 @@ export class Session {
       if (hasNodes) client.destroy();
     }
     const opening = LANES.map(async (lane) => {
-      if (hasNodes) this.routes[lane] = await this.#cluster(addresses);
-      else this.routes[lane] ??= direct(await this.#connect(this.#url));
+      if (hasNodes) this.lanes[lane] = await this.#cluster(addresses);
+      else this.lanes[lane] ??= direct(await this.#connect(this.#url));
     });
     await Promise.all(opening);
   }
 
   /** A cluster passes a message to all its nodes, and the log's own primary has it first. */
   async subscribe(onPurge: PurgeListener['purged']): Promise<void> {
-    const client = await this.#connected((await this.routes.check.clientFor(LOG_KEY)).duplicate());
+    const client = await this.#connected((await this.lanes.check.clientFor(LOG_KEY)).duplicate());
     try {
       await client.subscribe(PURGE_CHANNEL, (generation) => onPurge(Number(generation)));
     } catch (error) {
@@ -100,7 +100,7 @@ export class Session {
     return client;
   }
 
-  async #cluster(addresses: string[]): Promise<Route> {
+  async #cluster(addresses: string[]): Promise<Connections> {
     const cluster = await this.#connected(newCluster(this.#url, addresses));
     this.addresses = cluster.masters.map(({ host, port }) => `${host.includes(':') ? `[${host}]` : host}:${port}`);
     const inOrder = () => cluster.masters.toSorted((a, b) => a.address.localeCompare(b.address));
@@ -112,7 +112,7 @@ export class Session {
   }
 }
 
-const direct = (client: NodeClient): Route => ({
+const direct = (client: NodeClient): Connections => ({
   send: (_key, command, options) => client.sendCommand(command, options),
   clientFor: () => client,
   primaries: async () => [client],

@@ -5,7 +5,7 @@ import type { Script } from '../../store/redis/script.ts';
 import type { Argument, Lane, ScriptCall, Transport } from '../../store/redis/transport.ts';
 import { Progress } from './progress.ts';
 import { scanPrimaries } from './scan.ts';
-import { type PurgeListener, type Route, type SendOptions, Session } from './session.ts';
+import { type Connections, type PurgeListener, type SendOptions, Session } from './session.ts';
 
 /** How long a start waits for the first connection. Without it, the first requests would miss for no reason. */
 const FIRST_CONNECTION_MS = 1000;
@@ -85,13 +85,13 @@ export class TcpTransport implements Transport {
   }
 
   scan(...step: Parameters<Transport['scan']>) {
-    return this.#on('bulk', async (route) => scanPrimaries(await route.primaries(), ...step));
+    return this.#on('bulk', async (connections) => scanPrimaries(await connections.primaries(), ...step));
   }
 
   /** Some managed services lack both commands, and replicate in their own way. */
   async replicate(key: string): Promise<void> {
-    const waiting = this.#on('purge', async (route) => {
-      const client = await route.clientFor(key);
+    const waiting = this.#on('purge', async (connections) => {
+      const client = await connections.clientFor(key);
       const [role, , replicas] = await client.sendCommand<[string, number, unknown[]]>(['ROLE']);
       if (role === 'master' && replicas.length > 0) await client.wait(replicas.length, REPLICATION_MS);
     });
@@ -102,21 +102,21 @@ export class TcpTransport implements Transport {
     const pending = this.#progress.begin();
     const bytes = command.reduce((sum, { length }) => sum + length, 0);
     try {
-      return await this.#on(lane, async (route) => {
-        this.#progress.sending(pending, await route.clientFor(key), bytes);
-        return route.send<T>(key, command, options);
+      return await this.#on(lane, async (connections) => {
+        this.#progress.sending(pending, await connections.clientFor(key), bytes);
+        return connections.send<T>(key, command, options);
       });
     } finally {
       this.#progress.end(pending);
     }
   }
 
-  async #on<T>(lane: Lane, work: (route: Route) => Promise<T>): Promise<T> {
+  async #on<T>(lane: Lane, work: (connections: Connections) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
       const session = this.#session;
       if (!session) throw this.#connectionError;
       try {
-        return await work(session.routes[lane]);
+        return await work(session.lanes[lane]);
       } catch (error) {
         const isAnswer = error instanceof ErrorReply;
         if (session === this.#session && (!isAnswer || OUTDATED.test(error.message))) void this.#renew();

@@ -1,5 +1,5 @@
 import { toText } from '../../bytes.ts';
-import { keysAmong } from '../../targets.ts';
+import { namesAmong } from '../../targets.ts';
 import {
   FIRST_LEASE_MS,
   type KeyQuery,
@@ -70,7 +70,7 @@ export class RedisStore implements Store {
 
   async purge(targets: readonly string[], known: Position, retainMs: number) {
     const transport = this.#transport;
-    const named = keysAmong(targets);
+    const named = namesAmong('key', targets);
     if (transport.isCluster) await Promise.all(named.map((key) => this.remove(key)));
     const keys = [LOG_KEY, ...(transport.isCluster ? [] : named.map(entryKey))];
     const args = [...logArguments(known), String(Math.floor(this.#now())), String(Math.ceil(retainMs)), ...targets];

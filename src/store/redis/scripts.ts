@@ -1,13 +1,6 @@
+import { INSTANCE_ID_LENGTH } from '../owner.ts';
 import { FORMATS, MAX_STAMP_BYTES } from '../stamp.ts';
-import {
-  FIRST_LEASE_MS,
-  INSTANCE_ID_LENGTH,
-  MAX_LOG_RECORDS,
-  MAX_UPDATE_RECORDS,
-  newLogId,
-  type Position,
-  READ_BYTES,
-} from '../store.ts';
+import { FIRST_LEASE_MS, MAX_LOG_RECORDS, MAX_UPDATE_RECORDS, newLogId, type Position, READ_BYTES } from '../store.ts';
 import { PURGE_CHANNEL } from './names.ts';
 import { Script } from './script.ts';
 

@@ -39,7 +39,7 @@ export function deleteValue(sql: Sql, key: string): void {
   sql.all('DELETE FROM entries WHERE key = ?', key);
 }
 
-export interface Row {
+interface Row {
   id: number;
   key: string;
   bytes: number;

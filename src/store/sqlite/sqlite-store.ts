@@ -1,6 +1,7 @@
 import type { Bytes } from '../../bytes.ts';
 import { MB } from '../../limits.ts';
-import { keysAmong } from '../../targets.ts';
+import { namesAmong } from '../../targets.ts';
+import { sameInstance } from '../owner.ts';
 import { readStamp } from '../stamp.ts';
 import {
   FIRST_LEASE_MS,
@@ -11,7 +12,6 @@ import {
   type Slot,
   type Store,
   SWEEP_STEP,
-  sameInstance,
   type Write,
 } from '../store.ts';
 import * as entries from './entries.ts';
@@ -23,7 +23,7 @@ const SWEEP_BYTES = 64 * MB;
 /** After the cap was lowered, one step evicts no more than this. */
 const EVICTED_AT_ONCE = 100;
 
-export interface SqliteOptions {
+interface SqliteOptions {
   now(): number;
   maxBytes: number;
   /** Other processes use the same database. */
@@ -89,7 +89,7 @@ export class SqliteStore implements Store {
     const sql = this.#sql;
     return sql.transaction(() => {
       const head = append(sql, openLog(sql, known), targets, this.#now(), retainMs);
-      for (const key of keysAmong(targets)) entries.deleteValue(sql, key);
+      for (const key of namesAmong('key', targets)) entries.deleteValue(sql, key);
       return updateSince(sql, head, known);
     }, 'durable');
   }

@@ -1,0 +1,18 @@
+import type { MiddlewareHandler } from 'hono';
+import { Fault } from '../fault.ts';
+import { isSecret } from './access.ts';
+
+/** @param alternative another token that opens this route. */
+export function requireAdmin(adminToken: string | undefined, alternative?: string): MiddlewareHandler {
+  const tokens = [adminToken ?? [], alternative ?? []].flat();
+  return async (context, next) => {
+    if (tokens.length === 0)
+      throw new Fault(403, 'admin_closed', 'The admin API is closed. Set ADMIN_TOKEN to open it.');
+    const offered = /^bearer\s+(.*)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '';
+    if (!tokens.some((token) => isSecret(offered, token))) {
+      throw new Fault(401, 'invalid_admin_token', 'Send the header Authorization: Bearer <ADMIN_TOKEN>.');
+    }
+    await next();
+    context.header('cache-control', 'no-store');
+  };
+}

@@ -1,0 +1,24 @@
+import { fromSender } from '../cache/request-body.ts';
+import type { Host } from '../host.ts';
+import { MB } from '../limits.ts';
+import type { ByteReader } from '../streams.ts';
+
+const MAX_DISCARDED_BYTES = 32 * MB;
+
+/**
+ * Reads the rest of a refused body, within a bound. If it is left unread, workerd closes the socket under a caller
+ * that is still sending, who then sees a reset and not the refusal.
+ */
+export async function discard(host: Host, request: Request, rest?: ByteReader): Promise<void> {
+  const reader = rest ?? (request.body?.locked ? undefined : request.body?.getReader());
+  if (!reader || Number(request.headers.get('content-length')) > MAX_DISCARDED_BYTES) return;
+  try {
+    for (let size = 0; size <= MAX_DISCARDED_BYTES; ) {
+      const { value } = await fromSender(host, request, reader.read());
+      if (!value) return;
+      size += value.length;
+    }
+  } catch {
+    // The caller has left.
+  }
+}
