@@ -3,6 +3,7 @@ import { Buffers } from './cache/buffers.ts';
 import { PromptCache } from './cache/fill/prompt-cache.ts';
 import { Writes } from './cache/fill/writes.ts';
 import { Flights } from './cache/flight/flight.ts';
+import { Pace } from './cache/flight/pace.ts';
 import { Lookup } from './cache/lookup/lookup.ts';
 import { Reads } from './cache/lookup/reads.ts';
 import { Mirror } from './cache/purge/mirror.ts';
@@ -67,6 +68,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
     source,
     sharedIds: new SharedIds({ ...base, purges, reads, writes }),
     flights: new Flights(host),
+    pace: new Pace(),
     promptCache: new PromptCache(host),
     buffers: new Buffers(host, config.bufferBytes ?? host.bufferBytes),
     identifier: new Identifier(host),

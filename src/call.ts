@@ -51,8 +51,10 @@ export interface Call {
   startedAt: number;
 }
 
+export const RETRY_COUNT = 'x-stainless-retry-count';
+
 /** 0 for a first try. Only some SDKs say, and LangChain always says 0. */
-export const retryCount = ({ headers }: Call) => Number(headerOf(headers, 'x-stainless-retry-count')) || 0;
+export const retryCount = ({ headers }: Call) => Number(headerOf(headers, RETRY_COUNT)) || 0;
 
 /** How long its answer may be kept. */
 export const ttlOf = ({ directives, treatment }: Call, { maxTtlMs }: { maxTtlMs: number }) =>

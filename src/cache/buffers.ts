@@ -47,6 +47,7 @@ export class Claim implements Disposable {
   readonly #buffers: Buffers;
   #bytes = 0;
   #resizedAt = 0;
+  #isBatch = false;
   #released?: () => void;
 
   constructor(buffers: Buffers) {
@@ -76,13 +77,20 @@ export class Claim implements Disposable {
     return true;
   }
 
-  /** `resize` for entries, with patience. Indexers send many large batches at once, and a wait costs less than a bypass. */
+  /**
+   * Room for a batch. Indexers send many at once, and a wait for the others costs less than a bypass. Streams may last
+   * for minutes, so a lone batch does not wait: it may be a hit, and takes what a lookup may.
+   */
   async waitFor(bytes: number): Promise<boolean> {
-    const { host, budget } = this.#buffers;
+    const { host, budget, claims } = this.#buffers;
+    if (bytes > budget * FULL_AT.entry) return false;
     for (let waits = 0; !this.resize(bytes, 'entry'); waits++) {
-      if (waits === WAITS_FOR_ROOM || bytes > budget * FULL_AT.entry) return false;
+      const isLone = !claims.values().some((claim) => claim !== this && claim.#isBatch);
+      if (isLone && this.resize(bytes, 'lookup')) break;
+      if (isLone || waits === WAITS_FOR_ROOM) return false;
       await sleep(host, WAIT_MS);
     }
+    this.#isBatch = true;
     return true;
   }
 

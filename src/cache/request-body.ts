@@ -27,7 +27,13 @@ export function unreadBody({ request, method, length }: Call): ByteStream | null
 export function fromSender<T>(host: Host, request: Request, arrival: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const cancel = host.after(MAX_STALL_MS, () => {
-      reject(new Fault(408, 'request_stalled', `The request body made no progress for ${MAX_STALL_MS / 1000} s.`));
+      reject(
+        new Fault(
+          408,
+          'request_stalled',
+          `Reprise gave up after waiting ${MAX_STALL_MS / 1000} s for the request body.`,
+        ),
+      );
       host.disconnect?.(request);
     });
     arrival.then(resolve, reject).then(cancel);

@@ -2,6 +2,7 @@
 // credentials. Such an entry says whom it is for, and any other caller goes on to a narrower key.
 
 import type { Reading } from '../apis/api.ts';
+import { RETRY_COUNT } from '../call.ts';
 import type { Host } from '../host.ts';
 import type { Identity } from '../key/identify.ts';
 import { handsOutOwned } from '../key/ownership.ts';
@@ -32,6 +33,15 @@ export const isFor = ({ masked, account }: Particulars, only?: Restriction) =>
 /** Whether whatever answer one of two calls with the same key gets will suit the other. */
 export const areTwins = (a: Particulars, b: Particulars) =>
   a.account === b.account && (a.masked ?? []).every(({ value }, place) => value === b.masked?.[place]?.value);
+
+/** Equal for two calls that the provider could not tell apart, but for which try each is. The body must still be held. */
+export async function wordingOf(
+  { sha256 }: Pick<Host, 'sha256'>,
+  { headers, query, body }: KeyedCall,
+): Promise<string> {
+  const sent = headers.filter(([name]) => name !== RETRY_COUNT);
+  return sha256(JSON.stringify([query, sent, await sha256(body.bytes)]));
+}
 
 /** Gives the call the key of those who agree with it in all that the entry is particular about. */
 export async function narrow(call: KeyedCall, only: Restriction, sha256: Host['sha256']): Promise<KeyedCall> {

@@ -20,7 +20,7 @@ export interface KeyQuery {
   key: string;
   /** The reader's targets. A value is dead if one of them, or one of its own, was purged after its stamp. */
   targets: readonly string[];
-  /** Take the lease under this token if there is no live value. See `sameInstance`. */
+  /** Take the lease under this token if there is no live value. See `sameInstance`. Without one, any lease is `busy`. */
   owner?: string;
 }
 

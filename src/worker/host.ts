@@ -23,7 +23,8 @@ const pipe: Host['pipe'] = (source, ended) => {
     // If it was the caller that went, its request's signal says so a moment later.
     await scheduler.wait(0);
     await ended(false);
-    await writable.abort();
+    // workerd logs the reason.
+    await writable.abort(new Error('A stream was cut, by its provider or its caller.'));
   };
   waitUntil(
     source

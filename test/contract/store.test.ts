@@ -81,7 +81,7 @@ describe.each(Object.keys(EVERY_STORE))('%s', (name) => {
     const slots = await Promise.all(owners.map((owner) => look(key, { owner })));
     const winner = owners[slots.findIndex(({ state }) => state === 'leased')];
     expect(slots.filter(({ owner }) => owner === winner)).toHaveLength(2);
-    expect(await stateOf(key)).toBe('absent');
+    expect(await look(key)).toEqual({ state: 'busy', owner: winner });
     await put({ key });
     await store.extendLease(key, winner, 0);
     expect(await stateOf(key, { owner: 'dddddddd-1' })).toBe('value');

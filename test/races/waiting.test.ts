@@ -64,8 +64,9 @@ describe.each(STORES)('waiting on %s', (kind) => {
     },
   );
 
-  test("a follower's retry waits for that call on no instance", async () => {
-    const [a, b, c] = times(3, () => start());
+  test.each([0, 1, 2])("a follower's retry waits for that call on no instance: %i", async (where) => {
+    const instances = times(3, () => start());
+    const [a, b] = instances;
     const timeout = new AbortController();
     a.chat('q');
     await world.quiet();
@@ -73,9 +74,44 @@ describe.each(STORES)('waiting on %s', (kind) => {
     await world.advance(2000);
     timeout.abort();
     await expectCalls(1);
-    c.chat('q');
+    instances[where].chat('q');
     await expectCalls(2);
   });
+
+  test.each([
+    ['a lone retry', {}],
+    ['a lone marked retry', RETRY],
+  ])('the late answer of another instance serves %s', async (_name, headers) => {
+    const [a, b] = times(2, () => start());
+    const timeout = new AbortController();
+    a.chat('q', {}, {}, timeout.signal);
+    await world.advance(1000);
+    timeout.abort();
+    await world.quiet();
+    const retry = b.chat('q', headers);
+    await expectCalls(2);
+    call(1).answer();
+    await world.advance(1000);
+    expect((await retry).content).toBe('answer 1');
+  });
+
+  test.each(['the same', 'another'])(
+    'where no disconnect would show, a latecomer on %s instance waits until a call is overdue for its model',
+    async (where) => {
+      const a = start({ missesDisconnects: true });
+      const b = where === 'another' ? start({ missesDisconnects: true }) : a;
+      times(16, (_, number) => b.chat(`usual ${number}`));
+      await world.advance(4000);
+      for (const usual of world.upstream.calls) usual.answer();
+      a.chat('q');
+      await world.advance(2000);
+      b.chat('q');
+      await world.advance(2900);
+      await expectCalls(17);
+      await world.advance(100);
+      await expectCalls(18);
+    },
+  );
 
   test('a latecomer joins where a disconnect would show, and a crowd joins anywhere', async () => {
     const [seeing, blind] = [start(), start({ missesDisconnects: true })];
@@ -223,7 +259,7 @@ describe.each(STORES)('waiting on %s', (kind) => {
     await expectCalls(6);
   });
 
-  test.each([503, 200])('across instances too, nobody waits for a third call after a %i', async (status) => {
+  test.each([503, 400, 200])('across instances too, nobody waits for a third call after a %i', async (status) => {
     const [a, b, c] = times(3, () => start());
     const replies = [a.chat('q')];
     await world.quiet();
@@ -234,6 +270,73 @@ describe.each(STORES)('waiting on %s', (kind) => {
     await expectCalls(3);
     for (const number of [2, 3]) call(number).reply(completion(''), status);
     expect(await Promise.all(replies)).toMatchObject(Array(7).fill({ status }));
+  });
+
+  test("a second call's 400 goes to those who sent the very same, and to no other", async () => {
+    const a = start();
+    const replies = times(3, () => a.chat('q'));
+    await world.quiet();
+    const other = a.chat('q', {}, { request_id: 'other' });
+    await world.quiet();
+    call(1).reply({ error: {} }, 503);
+    await expectCalls(2);
+    call(2).reply({ error: {} }, 400);
+    expect((await Promise.all(replies)).map(({ status }) => status)).toEqual([503, 400, 400]);
+    await expectCalls(3);
+    call(3).answer();
+    expect((await other).status).toBe(200);
+  });
+
+  const ERROR_EVENT = 'data: {"error":{"message":"busy"}}\n\n';
+
+  test('followers do not begin a stream whose first word is an error, and share another call', async () => {
+    const a = start();
+    const replies = times(3, () => a.chat('q', {}, { stream: true }));
+    await world.quiet();
+    const source = call(1).open();
+    for (const chunk of [': keep-alive\n\n', ERROR_EVENT, 'data: [DONE]\n\n']) {
+      source.write(chunk);
+      await world.quiet();
+    }
+    source.close();
+    await expectCalls(2);
+    call(2).reply(delta('fine') + STREAM_END, 200, { 'content-type': 'text/event-stream' });
+    expect((await Promise.all(replies)).map(({ text }) => text.includes('fine'))).toEqual([false, true, true]);
+  });
+
+  test('a stream that ends in an error is no hit and no saving for its followers', async () => {
+    const a = start();
+    const replies = times(2, () => a.chat('q', {}, { stream: true }));
+    await world.quiet();
+    const source = call(1).open();
+    source.write(delta('one'));
+    await world.quiet();
+    source.write(ERROR_EVENT);
+    source.close();
+    expect((await Promise.all(replies)).map(({ text }) => text)).toEqual(Array(2).fill(delta('one') + ERROR_EVENT));
+    await world.quiet();
+    expect(a.count('saved')).toBe(0);
+    expect(a.events).toContainEqual(expect.objectContaining({ cache: 'HIT', ending: 'cut' }));
+  });
+
+  test('a batch does not wait for streams that fill the buffers, and hits', async () => {
+    const a = world.start({ settings: { 'buffer-mb': 1, 'memory-mb': 0 } });
+    const embed = (input) => a.request('/openai/v1/embeddings', { body: { model: 'm', input } });
+    const known = times(4, (_, index) => `input ${index}`);
+    world.upstream.respond = (asked) =>
+      asked.reply({ data: asked.json.input.map((_, index) => ({ index, embedding: [index + 1] })) });
+    await embed(known);
+    await world.quiet();
+    world.upstream.manual = true;
+    a.stream('q');
+    await expectCalls(2);
+    call(2)
+      .open()
+      .write(delta('x'.repeat(880_000)));
+    await world.quiet();
+    world.upstream.manual = false;
+    expect((await embed(known)).cache).toBe('HIT');
+    expect((await embed(times(20, (_, index) => `new ${index}`))).detail).toBe('buffers-full');
   });
 
   test.each([false, true])('200 calls share one 429, which is not remembered (stream: %s)', async (stream) => {

@@ -13,6 +13,7 @@ import { target } from '../../targets.ts';
 import { forward, type ProviderReply, unreachable } from '../../upstream/forward.ts';
 import type { Claim } from '../buffers.ts';
 import type { Flight, NoAnswer, Round } from '../flight/flight.ts';
+import type { Pace } from '../flight/pace.ts';
 import type { Spool } from '../flight/spool.ts';
 import type { CheckedEntry } from '../lookup/lookup.ts';
 import type { Outcome } from '../outcome.ts';
@@ -80,6 +81,7 @@ interface Parts {
   config: Pick<Config, 'maxTtlMs'>;
   report: Report;
   promptCache: PromptCache;
+  pace: Pace;
 }
 
 /** A miss's dealings with the provider. */
@@ -91,6 +93,8 @@ export class Fill {
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
+  /** Of a call whose followers have already waited for another, and so should not have to make a third. */
+  wording?: string;
   /** Stops the call at whatever stage it is. Absent while there is none. */
   #stop?: () => void;
   #isCancelled = false;
@@ -136,10 +140,13 @@ export class Fill {
   }
 
   async send(body: Body): Promise<ProviderReply> {
-    this.#sentAt = this.parts.host.now();
+    const { host, pace } = this.parts;
+    this.#sentAt = host.now();
     this.#isCancelled = false;
     try {
-      return await this.#forward(body);
+      const reply = await this.#forward(body);
+      if (reply.status === 200) pace.note(this.miss.call, host.now() - this.#sentAt);
+      return reply;
     } catch (error) {
       this.account(502, { notStored: this.isCancelled ? 'cancelled' : 'unreachable' });
       throw error;

@@ -8,12 +8,14 @@ import { target } from '../../targets.ts';
 import type { Buffers } from '../buffers.ts';
 import type { Flights, Round } from '../flight/flight.ts';
 import { Lease } from '../flight/lease.ts';
+import type { Pace } from '../flight/pace.ts';
 import type { CheckedEntry, Found, Lookup } from '../lookup/lookup.ts';
 import { cacheMiss, callerLeft } from '../outcome.ts';
 import type { Mirror } from '../purge/mirror.ts';
 import type { Purges } from '../purge/purges.ts';
 import type { SharedIds } from '../purge/shared-ids.ts';
 import { bypass } from '../relay.ts';
+import { wordingOf } from '../restriction.ts';
 import { Caller, Fill, type Miss } from './fill.ts';
 import type { Guesser } from './guess.ts';
 import { keep, replacedKeys, store } from './keep.ts';
@@ -37,6 +39,7 @@ export interface LeadParts {
   lookup: Lookup;
   writes: Writes;
   flights: Flights;
+  pace: Pace;
   buffers: Buffers;
   sharedIds: SharedIds;
   promptCache: PromptCache;
@@ -106,6 +109,7 @@ async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, st
   }
 
   const fill = await prepare(parts, miss, found.get(call.key), replacedKeys(call, [call.key, ...plan.keys], found));
+  flight.tookLease = lease.isHeld;
   flight.tend = tending(parts, plan, fill, lease, found);
   const fresh = await plan.fetch(fill, found);
   flight.tend = undefined;
@@ -148,7 +152,7 @@ async function lookUp(
   await gathering;
   if (await isDeleting) return 'own-id';
   const { busy } = first;
-  if (!busy || round !== 'first' || lease.mayBeRetrying(busy) || plan.select((key) => found.get(key)?.entry))
+  if (!busy || round !== 'first' || lease.patienceWith(busy) <= 0 || plan.select((key) => found.get(key)?.entry))
     return found;
 
   flight.advance({ is: 'queuing' });
@@ -186,5 +190,7 @@ async function prepare(
     : { checked, calledAt: host.now(), mirrorVersion: mirror.version };
   flight.advance({ is: 'calling', validity });
   report({ type: 'miss', call, bytes: call.body.bytes });
-  return new Fill(parts, miss, validity, position && !foreign ? undefined : 'store-unavailable');
+  const fill = new Fill(parts, miss, validity, position && !foreign ? undefined : 'store-unavailable');
+  if (miss.round === 'second' || flight.hasQueued) fill.wording = await wordingOf(host, call);
+  return fill;
 }

@@ -55,13 +55,16 @@ export async function receiveLive(
     const isWhole = hasEnded || (fill.isCancelled && live && !verdict.notStored);
     if (body && !isWhole) verdict = { notStored: fill.isCancelled ? 'cancelled' : 'broken-off' };
     const cost = fill.account(status, verdict);
-    spool.end(!hasEnded ? 'broken' : verdict.notStored === 'unfinished' ? 'short' : 'complete', cost);
+    spool.end(hasEnded ? endingOf(verdict) : 'broken', cost);
     host.released?.(body?.length ?? 0);
     return { verdict, cost, body };
   } finally {
     spool.end('broken');
   }
 }
+
+const endingOf = ({ notStored }: Verdict) =>
+  notStored === 'unfinished' ? 'short' : notStored === 'error-body' ? 'failed' : 'complete';
 
 /** Resolves to whether the provider's body came to its end. */
 async function drain(fill: Fill, source: ByteReader, spool: Spool, mayGather: () => boolean): Promise<boolean> {

@@ -1,4 +1,6 @@
+import { retryCount } from '../../call.ts';
 import type { Host } from '../../host.ts';
+import type { Store } from '../../store/store.ts';
 import { mayTake } from '../flight/follow.ts';
 import type { Lease } from '../flight/lease.ts';
 import type { CheckedEntry, Found, Lookup } from '../lookup/lookup.ts';
@@ -16,13 +18,14 @@ const UNATTENDED_MS = 15 * 60_000;
 
 interface Parts {
   host: Host;
+  store: Pick<Store, 'isMetered'>;
   lookup: Lookup;
   mirror: Mirror;
 }
 
 /** What the leader sees to while the provider takes its time. */
 export function tending(
-  { host, lookup, mirror }: Parts,
+  { host, store, lookup, mirror }: Parts,
   plan: Plan,
   fill: Fill,
   lease: Lease,
@@ -63,8 +66,8 @@ export function tending(
     if (state.is === 'answered' && !caller.isAnswered && !isOvertaken) void takeOffer(state.entries);
     if (state.is !== 'calling' || tookMs < lookAfterMs) return;
     lookAfterMs = tookMs < STEADY_LOOKS_MS ? tookMs + BEAT_MS / 2 : tookMs * LOOK_AGAIN_FACTOR;
-    // A lone caller with the lease has no rival.
-    const mayHaveRival = audience > Number(lease.isHeld || call.traits.stream);
-    if (mayHaveRival && !fill.obstacle) void look();
+    // A lone first try seldom has a rival, so a store that bills each look is spared that one.
+    const isLone = audience === 1 && !flight.someoneLeft && (lease.isHeld || call.traits.stream) && !retryCount(call);
+    if (audience > 0 && !(isLone && store.isMetered) && !fill.obstacle) void look();
   };
 }

@@ -17,6 +17,8 @@ export interface NoAnswer {
   isWorthRetrying: boolean;
   /** What any identical request might have got. Absent if the reply is for its own caller alone. */
   shared?: Reply | Fault;
+  /** It may be about something that the key leaves out, so it is only for a request with this `wordingOf`. */
+  onlyFor?: string;
 }
 
 /** It is plain data, since requests on workerd can share nothing else. */
@@ -44,8 +46,11 @@ export class Flight implements Disposable {
   readonly heartbeat: Heartbeat;
   /** Its followers have already waited for a call, on another instance. */
   hasQueued = false;
+  /** Its leader took the key's lease, which a caller who gives up on another instance ends. */
+  tookLease = false;
   /** Runs in the leader's request, which alone may touch its I/O: at each beat, and when a caller leaves. */
   tend?: () => void;
+  readonly openedAt: number;
   lastBeatAt: number;
 
   readonly #host: Host;
@@ -57,7 +62,6 @@ export class Flight implements Disposable {
   #isOver = false;
   #audience = 0;
   #someoneLeft = false;
-  readonly #openedAt: number;
   #lastJoinedAt: number;
 
   constructor(host: Host, leader: KeyedCall, isJoinable: boolean, unlist: () => void) {
@@ -67,7 +71,7 @@ export class Flight implements Disposable {
     this.#isJoinable = isJoinable;
     this.heartbeat = new Heartbeat(host);
     this.#nudges = new Waiters(host);
-    this.lastBeatAt = this.#lastJoinedAt = this.#openedAt = host.now();
+    this.lastBeatAt = this.#lastJoinedAt = this.openedAt = host.now();
   }
 
   get state(): FlightState {
@@ -135,16 +139,15 @@ export class Flight implements Disposable {
   }
 
   /**
-   * Notes a request's arrival, and says whether it may be the retry of one that gave up on this flight. Where no
-   * disconnect would show that, only time can: a retry comes after a time-out, and a crowd comes all at once.
+   * Says whether a request looks like the retry of one that gave up on this flight. If it is only `late` it may be one:
+   * a retry comes after a time-out, and a crowd comes all at once.
    */
-  mayBeRetriedBy(call: Call, windowMs: number): boolean {
+  noteArrival(call: Call, windowMs: number): 'retry' | 'late' | 'in-crowd' {
     const now = this.#host.now();
-    const isLate = now - this.#lastJoinedAt > windowMs || now - this.#openedAt > WINDOWS_IN_CROWD * windowMs;
+    const isLate = now - this.#lastJoinedAt > windowMs || now - this.openedAt > WINDOWS_IN_CROWD * windowMs;
     if (!isLate) this.#lastJoinedAt = now;
-    const retries = retryCount(call);
-    if (this.#someoneLeft || retries > retryCount(this.leader)) return true;
-    return isLate && (retries > 0 || this.#host.missesDisconnects === true);
+    if (this.#someoneLeft || retryCount(call) > (isLate ? 0 : retryCount(this.leader))) return 'retry';
+    return isLate ? 'late' : 'in-crowd';
   }
 
   async beatUntilOver(): Promise<void> {

@@ -12,9 +12,10 @@ import { hitFrom, type Plan } from '../fill/plan.ts';
 import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
 import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
-import { areTwins } from '../restriction.ts';
+import { areTwins, wordingOf } from '../restriction.ts';
 import { sleep } from '../waiting.ts';
 import type { Flight, FlightState, Round } from './flight.ts';
+import type { Pace } from './pace.ts';
 
 /** How long a request waits for the calls of others, in each round. */
 const PATIENCE_MS = { first: 45_000, second: 240_000, alone: 0 };
@@ -26,6 +27,7 @@ interface Parts {
   host: Host;
   config: Pick<Config, 'joinWindowMs'>;
   lookup: Lookup;
+  pace: Pace;
   report: Report;
 }
 
@@ -63,17 +65,28 @@ export async function follow(parts: Parts, plan: Plan, flight: Flight, round: Ro
   return result;
 }
 
+/** How long a request that may be a retry waits for a flight at most. Undefined if it is none. */
+async function retryLimit({ host, config, lookup, pace }: Parts, call: KeyedCall, flight: Flight) {
+  const arrival = flight.noteArrival(call, config.joinWindowMs);
+  const least = call.traits.stream ? SIGN_OF_LIFE_MS : 0;
+  if (arrival === 'retry') return least;
+  if (arrival === 'in-crowd') return undefined;
+  if (host.missesDisconnects) return Math.max(least, pace.msLeft(call, host.now() - flight.openedAt));
+  const { position, busy } = flight.tookLease ? await lookup.find(call.key, call) : {};
+  return position && !busy ? least : undefined;
+}
+
 async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Promise<Outcome | Round | Fault> {
-  const { host, config, lookup, report } = parts;
+  const { host, lookup, report } = parts;
   const { call } = plan;
   const { signal } = call.request;
   const next = round === 'first' ? 'second' : 'alone';
-  const mayBeRetry = flight.mayBeRetriedBy(call, config.joinWindowMs);
+  const limitMs = await retryLimit(parts, call, flight);
+  const mayBeRetry = limitMs !== undefined;
   // The spool may be behind the stream, and catches up now that it has a follower.
   if (mayBeRetry && host.tee && flight.state.is === 'streaming') await sleep(host, CATCH_UP_MS);
   const seen = mayBeRetry && flight.state.is === 'streaming' ? flight.state.spool.progress : 0;
-  const patience = mayBeRetry ? SIGN_OF_LIFE_MS * Number(call.traits.stream) : patienceOf(call, round, host.now());
-  const deadline = host.now() + patience;
+  const deadline = host.now() + Math.min(patienceOf(call, round, host.now()), limitMs ?? Number.POSITIVE_INFINITY);
   const until = (condition: (state: FlightState) => boolean) =>
     flight.heartbeat.until(() => signal.aborted || condition(flight.state), deadline - host.now());
 
@@ -101,10 +114,11 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   }
   if (state.is !== 'unanswered') return next;
 
-  const { shared, isWorthRetrying } = state;
+  const { shared, onlyFor, isWorthRetrying } = state;
   const isLastTry = round === 'second' || flight.hasQueued;
+  const isFitting = areTwins(call, flight.leader) && (!onlyFor || onlyFor === (await wordingOf(host, call)));
   // To ask again at once would only add to a rate limit.
-  if (shared && areTwins(call, flight.leader) && (isLastTry || shared.status === 429))
+  if (shared && isFitting && (isLastTry || shared.status === 429))
     return shared instanceof Fault ? shared : miss(call, shared, 'flight');
   return isWorthRetrying && !isLastTry ? 'second' : 'alone';
 }
@@ -128,6 +142,7 @@ function finishedStream(call: KeyedCall, { spool, headers }: Streaming): Stream 
 function followStream(report: Report, call: KeyedCall, { headers, spool, echoed }: Streaming, stream: Stream): Outcome {
   const onEnd = (ending: Ending) => {
     const cost = spool.cost ?? stream.cost;
+    if (spool.ending === 'failed') return 'cut';
     if (ending === 'whole' && cost) report({ type: 'saved', call, model: call.traits.model, cost });
     return ending;
   };

@@ -7,6 +7,7 @@ import type { Found, Lookup } from '../lookup/lookup.ts';
 import type { KeyedCall } from '../policy.ts';
 import type { Flight } from './flight.ts';
 import { patienceOf } from './follow.ts';
+import type { Pace } from './pace.ts';
 
 /** A lease grows with its call: a long call needs few renewals, and a killed one holds others up no longer than it ran. */
 const MAX_LEASE_MS = 60_000;
@@ -23,6 +24,7 @@ interface Parts {
   store: Store;
   guard: Guard;
   lookup: Lookup;
+  pace: Pace;
   /** A token that no other request has. */
   newOwner(): string;
 }
@@ -53,17 +55,21 @@ export class Lease implements Disposable {
     return found;
   }
 
-  /** As `Flight.mayBeRetriedBy`, for the call of another instance. */
-  mayBeRetrying(holder: string): boolean {
-    const { host, config } = this.#parts;
-    const isLate = this.#call.startedAt - Number(holder.split('-')[2]) > config.joinWindowMs;
-    return retryCount(this.#call) > 0 || (isLate && (host.missesDisconnects === true || holder.endsWith(BLIND)));
+  /** How long this request may wait for the call of another instance: a retry not at all, and a latecomer until that is overdue. */
+  patienceWith(holder: string): number {
+    const { host, config, pace } = this.#parts;
+    const call = this.#call;
+    if (!this.#owner || retryCount(call) > 0) return 0;
+    const ageMs = call.startedAt - Number(holder.split('-')[2]);
+    const mayBeRetry = ageMs > config.joinWindowMs && (host.missesDisconnects || holder.endsWith(BLIND));
+    const patience = patienceOf(call, 'first', host.now());
+    return mayBeRetry ? Math.min(patience, pace.msLeft(call, ageMs)) : patience;
   }
 
   /** Waits for the call of one holder, and never for that of the next. */
   async outwait(first: Found & { busy: string }, flight: Flight): Promise<Found> {
     const { host } = this.#parts;
-    const deadline = host.now() + patienceOf(this.#call, 'first', host.now());
+    const deadline = host.now() + this.patienceWith(first.busy);
     let found: Found = first;
     for (let poll = 0; found.busy === first.busy && host.now() < deadline; poll++) {
       const delay = Math.min(pollDelay(poll), deadline - host.now());

@@ -1,13 +1,16 @@
 import type { Cost } from '../../apis/api.ts';
-import { hasText } from '../../apis/reading.ts';
-import { type Bytes, concat, toText } from '../../bytes.ts';
+import { beginsWithError, isKeepAlive } from '../../apis/signs-of-life.ts';
+import { type Bytes, concat } from '../../bytes.ts';
 import { MAX_CACHED_BYTES } from '../../limits.ts';
 import type { ByteReader, Chunk } from '../../streams.ts';
 import type { Claim } from '../buffers.ts';
 import { BEAT_MS, type Heartbeat } from '../waiting.ts';
 
-/** `short`: the provider closed a stream cleanly before its end. Only the leader, whose call it was, sees that as is. */
-type SpoolEnding = 'complete' | 'short' | 'broken';
+/**
+ * `failed`: it ended in the provider's own report of an error, which every reader gets.
+ * `short`: the provider closed a stream cleanly before its end. Only the leader, whose call it was, sees that as is.
+ */
+type SpoolEnding = 'complete' | 'failed' | 'short' | 'broken';
 
 /** A linked list, so that what every reader has passed is freed as soon as `#first` lets go. */
 interface Block {
@@ -33,13 +36,6 @@ const MAX_LAG_BYTES = MAX_CACHED_BYTES;
 /** A follower is cut off from a stream that has said nothing for this long. */
 const MAX_SILENCE_MS = 5 * 60_000;
 
-const KEEP_ALIVE_LINE = /^(:.*|event: ?(ping|keepalive)|data: ?\{\s*"type": ?"(ping|keepalive)".*)$/gm;
-/** Only a short chunk can be one, and a longer `data:` line shows by its first byte that it is not. */
-const isKeepAlive = (chunk: Uint8Array) =>
-  chunk.length < 512 &&
-  (chunk[0] !== 0x64 || chunk.length < 80) &&
-  !hasText(toText(chunk).replace(KEEP_ALIVE_LINE, ''));
-
 /**
  * An answer as it arrives: append-only, with each reader at its own place. Chunks are copied into blocks, because a
  * runtime's chunk may be a view of a buffer many times its size.
@@ -61,6 +57,8 @@ export class Spool {
   #first?: Block = this.#last;
   #size = 0;
   #progressBeat = 0;
+  /** Its first word was an error. That is no progress, so followers do not begin it and can still try again. */
+  #hasNoAnswer = false;
 
   constructor(heartbeat: Heartbeat, claim: Claim) {
     this.#heartbeat = heartbeat;
@@ -86,7 +84,8 @@ export class Spool {
     if (chunk.length > fits) this.#addBlock(chunk.subarray(fits));
     this.#size += chunk.length;
     if (this.#size > MAX_CACHED_BYTES) this.#letGo('too-large');
-    if (!isKeepAlive(chunk)) {
+    this.#hasNoAnswer ||= this.progress === 0 && beginsWithError(chunk);
+    if (!this.#hasNoAnswer && !isKeepAlive(chunk)) {
       this.progress = this.#size;
       this.#progressBeat = this.#heartbeat.beats;
     }
@@ -163,7 +162,8 @@ export class Spool {
     if (reader.block && reader.offset < this.#size) return { value: this.#advance(reader, reader.block) };
     const isWhole = reader.block !== undefined;
     this.#drop(reader);
-    if (isWhole && (this.ending === 'complete' || (this.ending === 'short' && reader === this.#leader))) return {};
+    const { ending = 'broken' } = this;
+    if (isWhole && ending !== 'broken' && (ending !== 'short' || reader === this.#leader)) return {};
     throw new Error('cut off');
   }
 

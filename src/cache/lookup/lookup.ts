@@ -33,7 +33,7 @@ export interface Found {
   /** The end of the purge log, read before any provider call: what a new entry is stamped with. */
   position?: Position;
   leased?: boolean;
-  /** The owner of another instance's lease. */
+  /** The owner of a lease that this request did not get. */
   busy?: string;
   /** A live entry is there, which this request will not accept. */
   outdated?: boolean;

@@ -70,7 +70,7 @@ local function holderOf(value) return value and string.match(value, '^reprise1 l
 local function slot(key, value, owner, stamp)
   local holder = holderOf(value)
   if value and not holder then return tostring(#value), value end
-  if owner == '' then return '-', '' end
+  if owner == '' and not holder then return '-', '' end
   if holder and holder:sub(1, ${INSTANCE_ID_LENGTH}) ~= owner:sub(1, ${INSTANCE_ID_LENGTH}) then return '@' .. holder, '' end
   -- A Redis that refuses the lease should still answer the other queries.
   return redis.pcall('SET', key, 'reprise1 l ' .. stamp .. '\\n' .. owner, 'PX', ${FIRST_LEASE_MS}).err and '-' or '+', ''

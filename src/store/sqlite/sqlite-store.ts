@@ -153,11 +153,10 @@ export class SqliteStore implements Store {
     const now = this.#now();
     const value = this.#live(entries.getValue(this.#sql, key, now), head, targets);
     if (value && !holderOf(value)) return { state: 'value', value };
-    if (!owner) return { state: 'absent' };
-    const lease = value ?? this.#live(this.#leases.get(key, now), head, targets);
+    const lease = this.#leases.isInTable ? value : (value ?? this.#live(this.#leases.get(key, now), head, targets));
     const holder = lease && holderOf(lease);
-    if (holder && !sameInstance(holder, owner)) return { state: 'busy', owner: holder };
-    if (!mayLease) return { state: 'absent' };
+    if (holder && !(owner && sameInstance(holder, owner))) return { state: 'busy', owner: holder };
+    if (!owner || !mayLease) return { state: 'absent' };
     this.#leases.put(key, leaseValue({ ...head, targets }, owner), now + FIRST_LEASE_MS);
     return { state: 'leased' };
   }
