@@ -14,10 +14,9 @@ import type { ConfigSource } from './config/source.ts';
 import { dashboardFile } from './dashboard/serve.ts';
 import type { Report } from './events.ts';
 import type { Host } from './host.ts';
-import { ownCall } from './http/own-call.ts';
+import { ownCalls } from './http/own-call.ts';
 import { type RouteParts, routes } from './http/routes.ts';
 import { Identifier } from './key/identify.ts';
-import type { ModelCall } from './similar/models.ts';
 import { SimilarPrompts } from './similar/similar.ts';
 import { Counters } from './stats/counters.ts';
 import type { Prices } from './stats/prices.ts';
@@ -55,7 +54,7 @@ export function createApp(config: Config, host: Host, options: AppOptions) {
   const [reads, writes] = [new Reads(base), new Writes({ ...base, purges })];
   const lookup = new Lookup({ ...base, purges, reads }, config.memoryBytes ?? host.memoryBytes);
   const newOwner = ownerTokens();
-  const ask: ModelCall = (...call) => ownCall(parts, ...call);
+  const ask = ownCalls(() => parts);
   const parts: RouteParts = {
     ...base,
     purges,

@@ -44,6 +44,8 @@ export interface Call {
   isSigned?: boolean;
   /** Reprise makes it for itself. */
   isOwn?: boolean;
+  /** The purge targets of the request that it is then made for. */
+  inherited?: readonly string[];
   /** Reprise has switched on the provider's prompt cache for it. */
   isMarked?: boolean;
   /** What came before the provider's name: empty, or `/_t/<token>`. */

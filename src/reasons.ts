@@ -59,6 +59,8 @@ export type GuessOutcome =
   | 'not-plain'
   | 'new-scope'
   | 'no-embedding'
+  | 'no-judge'
+  | 'answers-differ'
   /** The scope has too few outcomes to show that the budget can be met. */
   | 'learning'
   | 'over-budget'

@@ -163,39 +163,41 @@ const pausedReaders = {
   },
 };
 
-const ZIPF = { perSecond: 350, seconds: 30, prompts: 100_000, exponent: 0.9, waitMs: 8000 };
+const ZIPF = { prompts: 100_000, exponent: 0.9, waitMs: 8000 };
 
-const zipf = {
-  title: 'Server, Zipf traffic with 50 to 200 KB prompts and an 8 s provider, 350 requests a second',
+const zipf = (name, perSecond, seconds) => ({
+  title: `Zipf traffic with 50 to 200 KB prompts and an 8 s provider, on the ${name}, ${perSecond} requests a second`,
   async run(rig) {
-    const server = await rig.contender('server');
+    const host = await rig.contender(name);
     const reached = [1];
     for (let rank = 2; rank <= ZIPF.prompts; rank++) reached.push(reached.at(-1) + rank ** -ZIPF.exponent);
-    const ranks = Array.from({ length: ZIPF.perSecond * ZIPF.seconds }, () => {
+    const ranks = Array.from({ length: perSecond * seconds }, () => {
       const drawn = Math.random() * reached.at(-1);
       return reached.findIndex((upTo) => upTo >= drawn);
     });
     const startedAt = performance.now();
     const one = async (rank, index) => {
-      await sleep(Math.max(0, startedAt + (1000 * index) / ZIPF.perSecond - performance.now()));
+      await sleep(Math.max(0, startedAt + (1000 * index) / perSecond - performance.now()));
       const shape = {
         bytes: 50_000 + ((rank * 7919) % 150_000),
         stream: rank % 2 === 0,
         mock: { waitMs: ZIPF.waitMs },
       };
-      return (await ask(server, repeatedLabel(rank), shape)).cache;
+      return (await ask(host, repeatedLabel(rank), shape)).cache;
     };
     const statuses = await Promise.all(ranks.map(one));
     const hitPercent = (100 * statuses.filter((status) => status === 'HIT').length) / ranks.length;
     const idealPercent = (100 * (ranks.length - new Set(ranks).size)) / ranks.length;
-    const rows = [{ requests: ranks.length, hitPercent, idealPercent, peakMb: peakMb(server.pids) }];
+    const rows = [{ requests: ranks.length, hitPercent, idealPercent, peakMb: peakMb(host.pids) }];
     return { rows, targets: [atMost('short of the ideal', idealPercent - hitPercent, 2, 'points')] };
   },
-};
+});
 
 export const openStreamCases = {
   'worker-streams': workerStreams,
   'server-streams': serverStreams,
   'paused-readers': pausedReaders,
-  zipf,
+  zipf: zipf('server', 350, 30),
+  // One isolate has neither the CPU nor the buffers for the server's rate.
+  'worker-zipf': zipf('worker', 100, 105),
 };

@@ -1,10 +1,10 @@
 import canonicalize from 'canonicalize';
-import { parseJson } from '../json.ts';
+import { parseKeepingNumbers } from '../json.ts';
 import type { Reading } from './api.ts';
 
 function plain(text: string): string {
   try {
-    return canonicalize(parseJson(text)) ?? text.trim();
+    return canonicalize(parseKeepingNumbers(text)) ?? text.trim();
   } catch {
     return text.trim();
   }

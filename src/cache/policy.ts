@@ -53,8 +53,8 @@ export async function consider(parts: PolicyParts, call: Call, claim: Claim): Pr
   const { key, traits, inputs, account, echoed, isShared, masked, isVerbatim } = identity;
   if (hasRules) applyRules(call, api, traits);
   if (call.treatment.mode === 'off') return { reason: 'off', body, model: traits.model };
-  const { tags } = directives;
-  const targets = tags.length === 0 ? identity.targets : [...identity.targets, ...tags.map(target.tag)];
+  const more = call.inherited ?? directives.tags.map(target.tag);
+  const targets = more.length === 0 ? identity.targets : [...new Set([...identity.targets, ...more])];
   const reason = reachObjection(traits.reach, rules) ?? (parts.purges.owesAny(targets) ? 'purge-pending' : undefined);
   if (reason) return { reason, body, model: traits.model };
   const echo = echoed && echoOf(bytes, echoed);

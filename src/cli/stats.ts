@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import type { Finding } from '../advisor/advise.ts';
-import { causes, GUESS_OUTCOMES } from '../dashboard/page/reasons.js';
+import { causes } from '../dashboard/page/reasons.js';
 import {
   atLeast,
   billedFor,
@@ -12,11 +12,11 @@ import {
   noAdvice,
   percent,
   shadowSummary,
-  similarSummary,
+  similarReports,
+  similarSpend,
   whole,
 } from '../dashboard/page/wording.js';
 import type { StatsReply } from '../http/routes.ts';
-import type { GuessOutcome } from '../reasons.ts';
 import type { Amount, Traffic } from '../stats/traffic.ts';
 import { type AdminOptions, callAdmin, withAdminOptions } from './admin-client.ts';
 import { columns, printable } from './terminal.ts';
@@ -79,12 +79,15 @@ function shadowTable({ shadow }: StatsReply): string[] {
   return [`Shadow mode: ${shadowSummary(shadow)}`, ...columns([heads, ...rows], 2)];
 }
 
-function similarTable({ totals: { similar } }: StatsReply): string[] {
-  const rows = Object.entries(similar.outcomes).map(([code, count]) => [
-    GUESS_OUTCOMES[code as GuessOutcome],
-    whole(count),
+function similarTable({ totals, models }: StatsReply): string[] {
+  const lines = similarReports(models).flatMap(({ summary, outcomes }) => [
+    printable(summary),
+    ...columns(
+      outcomes.map(({ text, count }) => [`  ${text}`, whole(count)]),
+      1,
+    ),
   ]);
-  return rows.length > 0 ? [`Similar prompts: ${similarSummary(similar)}`, ...columns(rows, 1)] : [];
+  return lines.length > 0 ? [`Similar prompts. ${similarSpend(totals.similar)}`, ...lines] : [];
 }
 
 function causeTable({ totals }: StatsReply): string[] {

@@ -159,9 +159,6 @@ function toProvider(name: string, settings: Settings['providers'][string], env?:
 function teamKey(provider: string, name: string | undefined, env: Environment): string | undefined {
   if (!name) return undefined;
   const key = `providers.${provider}.api-key-env`;
-  if (!variable(env, 'PROXY_TOKENS')) {
-    throw new ConfigMistake(`${key} is set without PROXY_TOKENS, so anyone could spend that key. Set PROXY_TOKENS.`);
-  }
   const secret = variable(env, name);
   // A name in any other form may be the key itself, pasted by mistake.
   const shown = /^[A-Z_][A-Z\d_]*$/.test(name) ? name : 'a variable';

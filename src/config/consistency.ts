@@ -2,13 +2,21 @@ import type { Config } from './config.ts';
 import { ConfigMistake } from './validation.ts';
 
 /** Refuses settings that are each valid, and name something that is not there. */
-export function checkConsistency({ providers, members, adminToken, metricsToken }: Config): void {
+export function checkConsistency({ providers, members, adminToken, metricsToken, openAccess }: Config): void {
+  const askedBySimilar = [...providers.values()]
+    .flatMap((provider) => [provider, ...provider.rules])
+    .flatMap(({ similar }) => [similar?.embeddings.provider, similar?.judge?.provider]);
   if (metricsToken && (metricsToken === adminToken || members.some(({ token }) => token === metricsToken)))
     throw new ConfigMistake(
       'METRICS_TOKEN is the same as another token, and so opens more than /metrics. Give it its own.',
     );
   for (const provider of providers.values()) {
     const place = `providers.${provider.name}`;
+    // Without tokens only Reprise itself can use the key, for callers on this machine.
+    if (provider.apiKey && members.length === 0 && (openAccess || !askedBySimilar.includes(provider.name)))
+      throw new ConfigMistake(
+        `${place}.api-key-env is set without PROXY_TOKENS, so anyone could spend that key. Set PROXY_TOKENS.`,
+      );
     if (provider.share !== 'credential' && members.length === 0) {
       throw new ConfigMistake(
         `${place}.share is "${provider.share}" without PROXY_TOKENS, so anyone could read the team's answers. Set PROXY_TOKENS.`,

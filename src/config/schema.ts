@@ -101,11 +101,17 @@ const ignoredText = z
 const providerAndModel = (example: string) =>
   text(`Use a provider and a model, such as "${example}"`, (value) => /^[\w-]+\/.+/.test(value));
 const errorShare = 'Use a share above 0 and up to 0.25, such as 0.02';
-const similar = table({
+const similarTable = table({
   embeddings: providerAndModel('openai/text-embedding-3-small'),
   'max-error': z._default(positive(errorShare).check(z.lte(0.25, errorShare)), 0.02),
   judge: z.optional(providerAndModel('openai/gpt-4o-mini')),
 });
+const similar = z.optional(
+  z.pipe(
+    z.transform((given) => (given === false ? null : given)),
+    z.nullable(similarTable),
+  ),
+);
 
 const API_NAMES = [...new Set([...APIS.map(({ name }) => name), 'route'])];
 const rule = table({
@@ -117,12 +123,7 @@ const rule = table({
   'temperature-above': z.optional(z.number('Use a number without quotes, such as 0.5')),
   mode: z.optional(mode),
   'ttl-minutes': z.optional(minutes),
-  similar: z.optional(
-    z.pipe(
-      z.transform((given) => (given === false ? null : given)),
-      z.nullable(similar),
-    ),
-  ),
+  similar,
 });
 
 export const providerSchema = table({
@@ -138,7 +139,7 @@ export const providerSchema = table({
   'prompt-cache': z._default(flag, false),
   mode: z._default(mode, 'cache'),
   rules: z._default(listOf(rule, '[{ model = "gpt-4o*", mode = "off" }]'), []),
-  similar: z.optional(similar),
+  similar,
   'cache-live-requests': z._default(flag, false),
   'cache-tool-calls': z._default(flag, true),
   'api-key-env': z.optional(

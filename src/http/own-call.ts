@@ -1,15 +1,20 @@
 import { toBytes, toText } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
+import type { KeyedCall } from '../cache/policy.ts';
 import { type ServeParts, serve } from '../cache/serve.ts';
 import type { Call } from '../call.ts';
+import { ttlOf } from '../call.ts';
 import type { Provider } from '../config/config.ts';
 import { CREDENTIAL_HEADERS, type HeaderList } from '../headers.ts';
-import { type JsonObject, object, parseJson } from '../json.ts';
+import { object, parseJson } from '../json.ts';
 import { MAX_CACHED_BYTES } from '../limits.ts';
+import type { ModelCall } from '../similar/models.ts';
 import { readWhile } from '../streams.ts';
+import { kindOf } from '../targets.ts';
 import { address, readHeaders } from './parse-call.ts';
 
 const TIMEOUT_MS = 25_000;
+const LOG_EVERY_MS = 60_000;
 
 /** Where a provider keeps its OpenAI-compatible APIs, under its `base-url`. */
 function compatiblePath({ vendor, baseUrl }: Provider): string {
@@ -38,40 +43,51 @@ async function receive({ body, onEnd }: Outcome): Promise<Uint8Array | undefined
   return bytes;
 }
 
-/** A call that Reprise makes for itself, along the path of any other. Undefined on any failure. */
-export async function ownCall(parts: ServeParts, behalf: Call, name: string, api: string, json: JsonObject) {
-  const { config, host } = parts;
-  const provider = config.providers.get(name) as Provider;
-  const body = toBytes(JSON.stringify(json));
-  const abort = new AbortController();
-  const cancel = host.after(TIMEOUT_MS, () => abort.abort());
-  try {
-    const headers = [
+/** Its answer holds something of that request's prompt, so it lives no longer, and the same purges reach it. */
+function callFor(behalf: KeyedCall, provider: Provider, request: Request, { config, host }: ServeParts): Call {
+  const call = address(config, request, host.now());
+  readHeaders(call);
+  call.directives.namespace = behalf.directives.namespace;
+  return Object.assign(call, {
+    isOwn: true,
+    inherited: behalf.targets.filter((name) => kindOf(name) !== 'key'),
+    member: behalf.member,
+    usesTeamKey: provider !== behalf.provider || behalf.usesTeamKey,
+    treatment: { mode: 'cache', ttlMs: Math.min(provider.ttlMs, ttlOf(behalf, config)) },
+  });
+}
+
+/** Makes Reprise's own calls, along the path of any other. */
+export function ownCalls(partsOf: () => ServeParts): ModelCall {
+  let loggedAt = Number.NEGATIVE_INFINITY;
+  return async (behalf, name, api, json) => {
+    const parts = partsOf();
+    const { config, host } = parts;
+    const provider = config.providers.get(name) as Provider;
+    const body = toBytes(JSON.stringify(json));
+    const headers: HeaderList = [
       ...credentialsFor(provider, behalf),
       ['content-type', 'application/json'],
       ['content-length', `${body.length}`],
     ];
     const url = `http://reprise/${name}${compatiblePath(provider)}/${api}`;
-    const call = address(
-      config,
-      new Request(url, { method: 'POST', headers: headers as HeaderList, body, signal: abort.signal }),
-      host.now(),
-    );
-    readHeaders(call);
-    Object.assign(call.directives, { namespace: behalf.directives.namespace, tags: behalf.directives.tags });
-    const usesTeamKey = provider !== behalf.provider || behalf.usesTeamKey;
-    Object.assign(call, {
-      isOwn: true,
-      member: behalf.member,
-      usesTeamKey,
-      treatment: { mode: 'cache', ttlMs: provider.ttlMs },
-    });
-    const outcome = await serve(parts, call);
-    const reply = await receive(outcome);
-    return outcome.status === 200 && reply ? object(parseJson(toText(reply))) : undefined;
-  } catch {
+    const abort = new AbortController();
+    const cancel = host.after(TIMEOUT_MS, () => abort.abort());
+    let failure = 'no whole reply';
+    try {
+      const request = new Request(url, { method: 'POST', headers, body, signal: abort.signal });
+      const outcome = await serve(parts, callFor(behalf, provider, request, parts));
+      const reply = await receive(outcome);
+      if (outcome.status !== 200) failure = `status ${outcome.status}`;
+      else if (reply) return object(parseJson(toText(reply)));
+    } catch {
+      // The request that it was made for goes on without it.
+    } finally {
+      cancel();
+    }
+    if (host.now() - loggedAt < LOG_EVERY_MS) return undefined;
+    loggedAt = host.now();
+    host.log(`A call for similar prompts, to /${api} of the provider "${name}", got ${failure}.`);
     return undefined;
-  } finally {
-    cancel();
-  }
+  };
 }

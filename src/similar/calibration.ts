@@ -12,6 +12,8 @@ const Z = { likely: 0.67, sure: 2.05 };
 /** Under a wide budget, a few lucky guesses would otherwise do. */
 const MIN_TRIALS = 30;
 const MIN_BAND_BINS = 10;
+/** Once there are this many examples, a scope in which under a tenth had a guess is taken to have no pattern. */
+const ENOUGH_EXAMPLES = 500;
 const CHECK_EVERY = { likely: 6, sure: 30 };
 
 const binOf = (score: number) => Math.min(BINS, Math.floor(score * BINS));
@@ -72,7 +74,8 @@ export class Calibration {
   }
 
   /** Why it is not serving. With too few trials, not even a perfect record in the best third would do. */
-  get obstacle(): 'learning' | 'over-budget' {
+  obstacle(examples: number): 'learning' | 'over-budget' | 'answers-differ' {
+    if (examples >= ENOUGH_EXAMPLES && this.#count < examples / 10) return 'answers-differ';
     const best = this.#count / 3;
     return best < MIN_TRIALS || errorInterval(0, best, Z.sure)[1] > this.#maxError ? 'learning' : 'over-budget';
   }
@@ -82,24 +85,5 @@ export class Calibration {
     const bin = binOf(score);
     if (bin < this.#line || distance > this.#reach) return undefined;
     return bin < this.#sureLine ? CHECK_EVERY.likely : CHECK_EVERY.sure;
-  }
-}
-
-/** At a budget of 2% that is four wrong checks close together, and at 10% seven. */
-const ALARM_EVIDENCE = 11;
-
-/** Watches the checks for a provider whose answers have changed: the log odds of half being wrong, against the budget. */
-export class Alarm {
-  #evidence = 0;
-
-  /** While it is, every would-be hit is checked. */
-  get isWary(): boolean {
-    return this.#evidence > 0;
-  }
-
-  /** Whether it now rings. */
-  note(isWrong: boolean, maxError: number): boolean {
-    this.#evidence = Math.max(0, this.#evidence + Math.log(0.5 / (isWrong ? maxError : 1 - maxError)));
-    return this.#evidence > ALARM_EVIDENCE;
   }
 }

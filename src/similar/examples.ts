@@ -6,7 +6,7 @@ export interface Example {
   /** The key and the end of the entry with its answer. */
   key: string;
   expiresAt: number;
-  /** Equal for answers that are the same. */
+  /** Equal for answers that are the same. See `labels.ts`. */
   label: string;
   /** How the guess for it turned out, if there was one. */
   trial?: Trial;
@@ -60,6 +60,7 @@ export class Examples {
     const place = this.#places.get(example.key) ?? this.#added++ % MAX_EXAMPLES;
     const old = this.#examples[place];
     if (old?.key === example.key && old.expiresAt === example.expiresAt) return;
+    if (old?.key === example.key) example.trial ??= old.trial;
     if (old) this.#places.delete(old.key);
     if (place * WORDS === this.#vectors.length) {
       const grown = new Int32Array(Math.min(2 * place, MAX_EXAMPLES) * WORDS);

@@ -1,13 +1,13 @@
 // The two models that similarity leans on. Both are reached through the cache, like any caller's.
 
-import type { Call } from '../call.ts';
+import type { KeyedCall } from '../cache/policy.ts';
 import type { ModelAt } from '../config/treatment.ts';
 import { type JsonObject, list, object, objects, string } from '../json.ts';
 import { toSignedBytes } from './vector.ts';
 
 /** Resolves to the reply of an OpenAI-compatible API, or to undefined on any failure. */
 export type ModelCall = (
-  behalf: Call,
+  behalf: KeyedCall,
   provider: string,
   api: string,
   body: JsonObject,
@@ -19,7 +19,7 @@ const INSTRUCTIONS =
   'Reply YES if the candidate answers the question with the same facts, advice and conclusion as the reference, ' +
   'so that the asker would be served equally well by either. Otherwise, or if in doubt, reply NO. Reply with that one word.';
 
-export async function embed(ask: ModelCall, call: Call, { provider, model }: ModelAt, input: string) {
+export async function embed(ask: ModelCall, call: KeyedCall, { provider, model }: ModelAt, input: string) {
   const { embedding } = object(objects((await ask(call, provider, 'embeddings', { model, input }))?.data)[0]);
   return toSignedBytes(list(embedding) as number[]);
 }
@@ -33,7 +33,7 @@ interface Case {
 /** Undefined if the judge gave no verdict. */
 export async function judge(
   ask: ModelCall,
-  call: Call,
+  call: KeyedCall,
   { provider, model }: ModelAt,
   texts: Case,
 ): Promise<boolean | undefined> {

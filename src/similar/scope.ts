@@ -1,11 +1,15 @@
 import type { Writes } from '../cache/fill/writes.ts';
 import type { Read, Reads } from '../cache/lookup/reads.ts';
+import type { Mirror } from '../cache/purge/mirror.ts';
 import { sleep } from '../cache/waiting.ts';
 import type { Host } from '../host.ts';
 import { decodeEntry, noteHeader } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
+import type { Stamp } from '../store/stamp.ts';
 import type { Position, Store } from '../store/store.ts';
-import { Alarm, Calibration } from './calibration.ts';
+import { kindOf } from '../targets.ts';
+import { Calibration } from './calibration.ts';
+import { Checks } from './checks.ts';
 import { Examples, MAX_EXAMPLES } from './examples.ts';
 import { decodePage, encodePage, type Learned, PAGE_EXAMPLES, type Page } from './pages.ts';
 
@@ -19,21 +23,25 @@ export interface ScopeParts {
   host: Host;
   store: Store;
   guard: Guard;
+  mirror: Mirror;
   reads: Reads;
   writes: Writes;
   newOwner(): string;
 }
 
+/** With the stamp of its provider call. */
+type Unsaved = Learned & { stamp: Stamp };
+
 /** What is known of the requests that differ only in their last message. All instances keep it in the store together. */
 export class Scope {
   examples = new Examples();
-  alarm = new Alarm();
-  /** How near the next check is. It starts anywhere, or short-lived instances would never check. */
-  checkDue = Math.random();
+  checks = new Checks();
   /** The store, or this instance, has met it before. */
   isKnown = false;
   /** The last miss got no embedding, and so taught nothing. */
   lacksEmbeddings = false;
+  /** The judge gave no verdict when last asked, so no check could show a hit to be wrong. */
+  lacksJudge = false;
 
   readonly #parts: ScopeParts;
   readonly #id: string;
@@ -41,22 +49,22 @@ export class Scope {
   #epoch?: string;
   #pagesRead = 0;
   #hasNewTrials = false;
-  #unsaved: Learned[] = [];
+  #unsaved: Unsaved[] = [];
   #calibration?: { value: Calibration; maxError: number; until: number };
   /** Times and not promises, since workerd may kill the request that began either. */
   #syncedAt = Number.NEGATIVE_INFINITY;
   #savingUntil = 0;
   #mustRestart = false;
 
-  /** @param targets a purge of any of them ends all that was learned. */
+  /** @param targets of one of its requests. A purge of any but its key ends all that was learned. */
   constructor(parts: ScopeParts, id: string, targets: readonly string[]) {
     [this.#parts, this.#id, this.#targets] = [parts, id, targets];
   }
 
   calibration(maxError: number): Calibration {
     const now = this.#parts.host.now();
-    // The line stands still while the alarm makes up its mind, or the first wrong check would end its evidence.
-    const isStale = !this.alarm.isWary && (this.#hasNewTrials || now >= (this.#calibration?.until ?? 0));
+    // The line stands still while the checks settle a doubt, or the first wrong check would end its evidence.
+    const isStale = !this.checks.isWary && (this.#hasNewTrials || now >= (this.#calibration?.until ?? 0));
     if (this.#calibration?.maxError !== maxError || isStale) {
       this.#hasNewTrials = false;
       this.#calibration = {
@@ -78,10 +86,8 @@ export class Scope {
     if (position && epoch === this.#epoch && !this.#mustRestart) await this.#catchUp(pages[0]);
   }
 
-  learn(learned: Learned): Promise<void> {
-    this.examples.add(learned.example, learned.vector);
-    if (learned.example.trial) this.#hasNewTrials = true;
-    if (this.#unsaved.length < MAX_UNSAVED) this.#unsaved.push(learned);
+  learn(learned: Unsaved): Promise<void> {
+    this.#add(learned);
     return this.#saveSoon(SYNC_MS);
   }
 
@@ -92,8 +98,22 @@ export class Scope {
     return this.#saveSoon(0);
   }
 
+  #add(learned: Unsaved): void {
+    this.examples.add(learned.example, learned.vector);
+    if (learned.example.trial) this.#hasNewTrials = true;
+    if (this.#unsaved.length < MAX_UNSAVED) this.#unsaved.push(learned);
+  }
+
+  /** A page is stamped when it is written, so it must hold nothing that a purge has reached meanwhile. */
+  #dropPurged(): void {
+    const kept = this.#unsaved.filter(({ stamp }) => !this.#parts.mirror.knowsPurged(stamp));
+    if (kept.length === this.#unsaved.length) return;
+    this.#forget();
+    for (const learned of kept) this.#add(learned);
+  }
+
   #forget(): void {
-    [this.examples, this.alarm, this.#unsaved] = [new Examples(), new Alarm(), []];
+    [this.examples, this.checks, this.#unsaved] = [new Examples(), new Checks(), []];
     [this.#epoch, this.#calibration, this.#pagesRead] = [undefined, undefined, 0];
   }
 
@@ -137,7 +157,11 @@ export class Scope {
 
   async #append(stored: Page | undefined, position: Position): Promise<void> {
     const head = this.#mustRestart ? undefined : stored;
+    this.#dropPurged();
     await this.#catchUp(head);
+    if (this.#unsaved.length === 0 && !this.#mustRestart) return;
+    // These also name the model as its replies do.
+    const targets = (this.#unsaved.at(-1)?.stamp.targets ?? this.#targets).filter((name) => kindOf(name) !== 'key');
     const { epoch = crypto.randomUUID(), number = 0, learned: older = [] } = head ?? {};
     const learned = [...older, ...this.#unsaved.splice(0)];
     const pages = Array.from(
@@ -153,7 +177,7 @@ export class Scope {
     const entries = pages.map(async (page) => {
       const key = await this.#keyOf(page === pages.at(-1) ? 'head' : page.number);
       const header = noteHeader(key, createdAt, expiresAt);
-      return { stamp: { ...position, targets: this.#targets }, header, body: encodePage(page) };
+      return { stamp: { ...position, targets }, header, body: encodePage(page) };
     });
     if (await this.#parts.writes.keep(await Promise.all(entries), [])) return;
     [this.#epoch, this.#mustRestart] = [epoch, false];

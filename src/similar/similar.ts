@@ -1,18 +1,21 @@
 import { LRUCache } from 'lru-cache';
 import type { Reading } from '../apis/api.ts';
-import { gistOf, textOf } from '../apis/gist.ts';
+import { textOf } from '../apis/gist.ts';
 import { Breaker } from '../breaker.ts';
-import { type Guess, type Guesser, readingOf } from '../cache/fill/guess.ts';
+import { type Guess, type Guesser, type Lesson, readingOf } from '../cache/fill/guess.ts';
 import type { CheckedEntry, Found, Lookup } from '../cache/lookup/lookup.ts';
 import type { KeyedCall } from '../cache/policy.ts';
+import { ttlOf } from '../call.ts';
+import type { Config } from '../config/config.ts';
 import type { Similar } from '../config/treatment.ts';
 import type { Report } from '../events.ts';
 import { object, parseJson } from '../json.ts';
 import { canonicalBody, parseBody } from '../key/body.ts';
 import { keyedEnvelope, scopeOf } from '../key/scope.ts';
 import type { GuessOutcome } from '../reasons.ts';
-import { target } from '../targets.ts';
+import type { Check } from './checks.ts';
 import type { Example, Vote } from './examples.ts';
+import { answerIn, isOwnLabel, ownLabel } from './labels.ts';
 import { embed, judge, type ModelCall } from './models.ts';
 import { questionIn } from './question.ts';
 import { Scope, type ScopeParts } from './scope.ts';
@@ -27,6 +30,7 @@ const SCOPE_WEIGHT = 8;
 const DEFAULT_MAX_EXAMPLES = 100_000;
 
 interface Parts extends ScopeParts {
+  config: Pick<Config, 'maxTtlMs'>;
   lookup: Lookup;
   report: Report;
   ask: ModelCall;
@@ -41,8 +45,7 @@ interface Inquiry {
   question: string;
   embedding: Promise<Int8Array | undefined>;
   vote?: Vote;
-  /** It would have been a hit, and stands for this many. */
-  weight?: number;
+  check?: Check;
   isShadowHit?: boolean;
 }
 
@@ -63,13 +66,14 @@ export class SimilarPrompts implements Guesser {
   async guess(call: KeyedCall, bytes: Uint8Array): Promise<Guess | undefined> {
     const { similar: settings } = call.treatment;
     const { refusesSimilar, refresh, onlyIfCached } = call.directives;
-    if (!settings || !call.api.conversation || refusesSimilar || refresh || onlyIfCached) return undefined;
+    if (!settings || !call.api.conversation || refusesSimilar || onlyIfCached) return undefined;
     const inquiry = await this.#open(call, settings, bytes);
+    const guess = typeof inquiry === 'string' ? undefined : { learn: (lesson: Lesson) => this.#learn(inquiry, lesson) };
+    // A refresh is served nothing, but it may be the correction of a wrong hit.
+    if (refresh) return guess;
     const { outcome, entry } = typeof inquiry === 'string' ? { outcome: inquiry } : await this.#decide(inquiry);
     this.#parts.report({ type: 'guess', call, model: call.traits.model, outcome, maxError: settings.maxError });
-    return typeof inquiry === 'string'
-      ? undefined
-      : { entry, learn: (fresh, reading) => this.#learn(inquiry, fresh, reading) };
+    return guess && { ...guess, entry };
   }
 
   async #open(call: KeyedCall, settings: Similar, bytes: Uint8Array): Promise<Inquiry | GuessOutcome> {
@@ -83,8 +87,7 @@ export class SimilarPrompts implements Guesser {
     const setup = JSON.stringify([settings.embeddings, settings.judge, call.directives.tags.toSorted()]);
     const id = await this.#parts.host.sha256(`[${envelope},${setup},${rest}]`);
 
-    const targets = call.targets.filter((name) => !name.startsWith(target.key('')));
-    const scope = this.#scopes.get(id) ?? new Scope(this.#parts, id, targets);
+    const scope = this.#scopes.get(id) ?? new Scope(this.#parts, id, call.targets);
     const wasMet = this.#scopes.has(id);
     if (!wasMet) this.#scopes.set(id, scope);
     await scope.sync();
@@ -105,7 +108,9 @@ export class SimilarPrompts implements Guesser {
     const { call, scope, settings } = inquiry;
     const calibration = scope.calibration(settings.maxError);
     // Nothing would be served, so nothing is waited for.
-    if (!calibration.isServing) return { outcome: scope.lacksEmbeddings ? 'no-embedding' : calibration.obstacle };
+    if (scope.lacksJudge) return { outcome: 'no-judge' };
+    if (!calibration.isServing)
+      return { outcome: scope.lacksEmbeddings ? 'no-embedding' : calibration.obstacle(scope.examples.size) };
     const vector = await this.#within(EMBEDDING_MS, inquiry.embedding);
     if (!vector) return { outcome: 'no-embedding' };
     const vote = scope.examples.vote(vector, this.#parts.host.now());
@@ -114,13 +119,8 @@ export class SimilarPrompts implements Guesser {
     const entry = vote && every && (await this.#answerOf(inquiry, vote.agreeing));
     if (!entry) return { outcome: 'no-agreement' };
 
-    const isWary = scope.alarm.isWary;
-    if (!isWary) scope.checkDue += 1 / every;
-    if (isWary || scope.checkDue >= 1) {
-      if (!isWary) scope.checkDue--;
-      inquiry.weight = isWary ? 1 : every;
-      return { outcome: 'checked' };
-    }
+    inquiry.check = scope.checks.draw(every);
+    if (inquiry.check) return { outcome: 'checked' };
     inquiry.isShadowHit = call.treatment.mode === 'shadow';
     return { outcome: 'served', entry };
   }
@@ -143,33 +143,33 @@ export class SimilarPrompts implements Guesser {
     return unfit.length === 0 ? found.get((examples[0] as Example).key)?.entry : undefined;
   }
 
-  async #learn(inquiry: Inquiry, { header }: CheckedEntry, reading: Reading | undefined): Promise<void> {
-    const { host, report } = this.#parts;
-    const { call, scope, settings, weight } = inquiry;
-    const gist = header.status === 200 && gistOf(reading);
-    const vector = gist && (await this.#within(LATE_EMBEDDING_MS, inquiry.embedding));
-    if (gist) scope.lacksEmbeddings = !vector;
-    if (!gist || !vector) return;
+  async #learn(inquiry: Inquiry, lesson: Lesson): Promise<void> {
+    const { host, config, report } = this.#parts;
+    const { call, scope, settings, check, isShadowHit } = inquiry;
+    const answer = answerIn(lesson);
+    if (!answer) return;
+    const vector = await this.#within(LATE_EMBEDDING_MS, inquiry.embedding);
+    scope.lacksEmbeddings = !vector;
+    if (!vector) return;
     const vote = inquiry.vote ?? scope.examples.vote(vector, host.now());
-    const label = await this.#labelOf(inquiry, gist, reading as Reading, vote);
+    const label =
+      answer === 'own'
+        ? ownLabel(call.key)
+        : await this.#labelOf(inquiry, answer.gist, lesson.reading as Reading, vote);
     if (label === undefined) return;
 
     const isWrong = label !== vote?.agreeing[0]?.label;
-    const isCounted = call.treatment.mode === 'shadow' ? inquiry.isShadowHit : weight;
-    if (isCounted)
-      report({
-        type: 'check',
-        call,
-        model: call.traits.model,
-        isWrong,
-        weight: inquiry.isShadowHit ? 1 : (weight as number),
-      });
+    const weight = call.treatment.mode === 'shadow' ? isShadowHit && 1 : check?.weight;
+    if (weight) report({ type: 'check', call, model: call.traits.model, isWrong, weight });
     // A real hit would have taught nothing.
-    if (inquiry.isShadowHit) return;
-    if (weight && scope.alarm.note(isWrong, settings.maxError)) return scope.restart();
-    const example: Example = { key: header.key, expiresAt: header.expiresAt, label };
-    if (vote?.score !== undefined) example.trial = [vote.score, weight ?? 1, isWrong, 1 - vote.similarity];
-    const saving = scope.learn({ example, vector });
+    if (isShadowHit) return;
+    if (check?.settle(isWrong, settings.maxError)) return scope.restart();
+    const { key = call.key, expiresAt = host.now() + ttlOf(call, config) } = lesson.entry?.header ?? {};
+    const example: Example = { key, expiresAt, label };
+    // Callers choose what to refresh, so that is no fair trial.
+    if (vote?.score !== undefined && !call.directives.refresh)
+      example.trial = [vote.score, check?.weight ?? 1, isWrong, 1 - vote.similarity];
+    const saving = scope.learn({ example, vector, stamp: lesson.stamp });
     this.#weigh(inquiry.id, scope);
     await saving;
   }
@@ -181,21 +181,21 @@ export class SimilarPrompts implements Guesser {
     reading: Reading,
     vote: Vote | undefined,
   ): Promise<string | undefined> {
-    const { call, settings, question } = inquiry;
+    const { call, scope, settings, question } = inquiry;
     const label = (await this.#parts.host.sha256(gist)).slice(0, 16);
     const nearest = vote?.agreeing[0];
     const isProse = reading.choices.every(
       ({ text, toolCalls }) => toolCalls.length === 0 && parseJson(text) === undefined,
     );
-    if (!settings.judge || !nearest || nearest.label === label || !isProse) return label;
+    if (!settings.judge || !nearest || nearest.label === label || isOwnLabel(nearest.label) || !isProse) return label;
     const entry =
       (vote.similarity >= JUDGED_FROM_SIMILARITY || vote.score !== undefined) &&
       (await this.#answerOf(inquiry, [nearest]));
     if (!entry) return label;
     const texts = { question, reference: textOf(reading), candidate: textOf(readingOf(call, entry)) };
     const isSame = texts.reference === texts.candidate || (await judge(this.#parts.ask, call, settings.judge, texts));
-    // A check that cannot be judged counts as wrong, or a broken judge would leave serving unwatched.
-    if (isSame === undefined && !inquiry.weight) return undefined;
+    scope.lacksJudge = isSame === undefined;
+    if (isSame === undefined) return undefined;
     return isSame ? nearest.label : label;
   }
 

@@ -90,7 +90,7 @@ export class Tally {
   }
 
   guess(event: Extract<CacheEvent, { type: 'guess' }>): void {
-    addCounts(this.#model(event).other, { [`guess:${event.outcome}`]: 1, 'check:budget': event.maxError });
+    addCounts(this.#model(event).other, { [`guess:${event.outcome}`]: 1, [`budget:${event.maxError}`]: 1 });
   }
 
   check({ isWrong, weight, ...event }: Extract<CacheEvent, { type: 'check' }>): void {

@@ -36,11 +36,14 @@ export interface SimilarHits {
   /** The share of hits that are wrong, by the checks, and its 95% interval. */
   error: number | null;
   interval: [number, number] | null;
+  /** The strictest that has been in force. */
   maxError: number | null;
   /** What came of each exact miss. */
   outcomes: Counts;
   /** On embeddings and the judge. It is taken off `saved.usd`. */
   spentUsd: number;
+  /** Their calls that are not in that. */
+  unpriced: number;
 }
 
 export interface Traffic {
@@ -111,10 +114,10 @@ export function toShadow(counts: Counts): Shadow {
 }
 
 function toSimilar(counts: Counts): SimilarHits {
-  const { count = 0, wrong = 0, weight = 0, squares = 0, wrongWeight = 0, budget = 0 } = under('check', counts);
+  const { count = 0, wrong = 0, weight = 0, squares = 0, wrongWeight = 0 } = under('check', counts);
   const outcomes = under('guess', counts);
   const error = share(wrongWeight, weight);
-  const maxError = share(budget, sum(Object.values(outcomes)));
+  const budgets = Object.keys(under('budget', counts)).map(Number);
   return {
     hits: counts['hit:similar'] ?? 0,
     checks: count,
@@ -122,9 +125,10 @@ function toSimilar(counts: Counts): SimilarHits {
     error,
     // Checks of unequal weight tell less than their number.
     interval: error === null ? null : errorInterval(error, (weight * weight) / squares, 1.96),
-    maxError: maxError && Number(maxError.toPrecision(6)),
+    maxError: budgets.length > 0 ? Math.min(...budgets) : null,
     outcomes,
     spentUsd: counts['overhead:usd'] ?? 0,
+    unpriced: toAmount(under('overhead', counts)).unpriced,
   };
 }
 

@@ -30,7 +30,15 @@ export function newWorld() {
     const config = testConfig(settings, env);
     const background = new Set();
     const waitUntil = (work) => background.add(work) && work.then(() => background.delete(work));
-    const { app } = createInstance({ clock, upstream, store, config, host: { after, waitUntil }, ledger, configFile });
+    const { app, logs } = createInstance({
+      clock,
+      upstream,
+      store,
+      config,
+      host: { after, waitUntil },
+      ledger,
+      configFile,
+    });
 
     async function send(path, body, headers = {}) {
       const text = typeof body === 'string' ? body : JSON.stringify(body);
@@ -57,6 +65,7 @@ export function newWorld() {
       config,
       link,
       background,
+      logs,
       send,
       admin,
       chat: (prompt, more, headers) => send(CHAT, chatBody(prompt, more), headers),

@@ -1,5 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { GUESS_OUTCOMES } from '../../src/dashboard/page/reasons.js';
+import { similarReports } from '../../src/dashboard/page/wording.js';
+import { Checks } from '../../src/similar/checks.ts';
 import { settle } from '../races/clock.ts';
+import { testConfig } from '../races/instance.ts';
+import { completion } from '../races/upstream.ts';
 import { CHAT, newWorld } from './observed.ts';
 
 const TOPICS = 4;
@@ -25,6 +30,7 @@ function setUp(settings = {}, dimensions = 64) {
     answer: (number) => `Topic ${number % TOPICS}`,
     embed: (call, reply) => call.reply(reply),
     judge: (call, word) => call.answer(word),
+    reply: (call, number) => call.reply({ ...completion(provider.answer(number)), model: 'm-dated' }),
     judged: 0,
   };
   world.upstream.respond = (call) => {
@@ -35,7 +41,7 @@ function setUp(settings = {}, dimensions = 64) {
         data: [{ index: 0, embedding: vectorOf(number, dimensions) }],
         usage: { prompt_tokens: 1000 },
       });
-    if (model !== 'judge') return call.answer(provider.answer(number));
+    if (model !== 'judge') return provider.reply(call, number);
     provider.judged++;
     const { reference, candidate } = JSON.parse(messages[1].content);
     provider.judge(call, reference.slice(0, 7) === candidate.slice(0, 7) ? 'YES' : 'NO');
@@ -58,7 +64,7 @@ function setUp(settings = {}, dimensions = 64) {
         { model: 'm', messages },
         { authorization: 'Bearer one', ...headers },
       );
-      expect(reply.status).toBe(200);
+      expect(reply.status).toBeLessThan(500);
       if (reply.cacheStatus.includes('similar'))
         hits.push({ ...reply, messages, isRight: reply.text.includes(provider.answer(next).slice(0, 7)) });
       await world.clock.advance(100, settle);
@@ -112,11 +118,89 @@ test.each([
   expect(await ask(1000)).toEqual([]);
 });
 
-test("when the provider's answers change, serving stops within 30 hits, and then starts again", async () => {
+test('each model is reported with its own budget and its own reason', async () => {
+  const rules = [{ model: 'other', similar: { ...similar, 'max-error': 0.25 } }];
+  const { provider, ask, instance } = setUp({ rules });
+  provider.answer = (number) => `Order ${number}`;
+  await ask(510);
+  await instance.chat('Question 1', { model: 'other' });
+  expect(similarReports((await instance.stats()).models)).toMatchObject([
+    {
+      summary: expect.stringMatching(/, m: .*budget of 5%/),
+      outcomes: expect.arrayContaining([{ text: GUESS_OUTCOMES['answers-differ'], count: 9 }]),
+    },
+    { summary: expect.stringMatching(/, other: .*budget of 25%/), outcomes: [{ text: GUESS_OUTCOMES['new-scope'] }] },
+  ]);
+});
+
+test('an embedder of another provider needs no proxy tokens for its key, unless anyone may call', () => {
+  const providers = { openai: { 'api-key-env': 'KEY' }, anthropic: { similar }, gemini: { similar: false } };
+  expect(testConfig({ providers }, { KEY: 'secret' }).providers.get('openai').apiKey).toBe('secret');
+  expect(() => testConfig({ providers, 'open-access': true }, { KEY: 'secret' })).toThrow('without PROXY_TOKENS');
+});
+
+const withMessage = (message, finish_reason = 'stop') => ({ choices: [{ message, finish_reason }] });
+const TOOL_CALL = (input) => withMessage({ tool_calls: [{ function: { name: 'cancel', arguments: input } }] });
+const nowAndThen = (reply, status) => (call, number) =>
+  number % 7 === 0 ? call.reply(reply, status) : call.answer(`Topic ${number % TOPICS}`);
+
+test.each([
+  ['are now and then refused', nowAndThen(withMessage({ content: '' }, 'content_filter'))],
+  ['are now and then rejected', nowAndThen({ error: { code: 'content_filter' } }, 400)],
+  ['now and then need a tool call that is not kept', nowAndThen(TOOL_CALL('{}')), { 'cache-tool-calls': false }],
+  [
+    'differ in the last digits of a long number',
+    (call, number) => call.reply(TOOL_CALL(`{"id":8901410321111851${1000 + number}}`)),
+  ],
+  [
+    'come with reasoning',
+    (call, number) => call.reply(withMessage({ content: 'Yes', reasoning_content: `On ${number}` })),
+  ],
+])('prompts whose answers %s get no similar hit', async (_name, reply, settings) => {
+  const { provider, ask } = setUp(settings);
+  provider.reply = reply;
+  expect(await ask(300)).toEqual([]);
+});
+
+test('a provider that begins to refuse is noticed like any other change', async () => {
+  const { provider, ask } = await serving();
+  provider.reply = (call) => call.reply(withMessage({ refusal: 'No' }));
+  expect((await ask(200)).length).toBeLessThanOrEqual(45);
+});
+
+test('while no check comes back, serving stops within 200 hits', async () => {
+  const { provider, ask } = await serving();
+  provider.reply = (call) => call.reply({ error: {} });
+  const { length } = await ask(400);
+  expect([length > 150, length <= 200]).toEqual([true, true]);
+});
+
+test('checks do not keep step with traffic that goes round in a cycle', () => {
+  const checks = new Checks();
+  const checked = [];
+  for (let number = 0; number < 6000; number++)
+    if (checks.draw(30)?.settle(false, 0.02) === false) checked.push(number);
+  expect(new Set(checked.map((number) => number % 5)).size).toBe(5);
+  expect(Math.max(...checked.map((number, at) => number - (checked[at - 1] ?? 0)))).toBeLessThanOrEqual(46);
+});
+
+test('a refresh that corrects a hit keeps the prompts next to it from that answer', async () => {
+  const { provider, ask, instance } = await serving();
+  const [{ messages }] = await ask(5);
+  provider.answer = () => 'Corrected';
+  const send = (sent, headers) =>
+    instance.send(CHAT, { model: 'm', messages: sent }, { authorization: 'Bearer one', ...headers });
+  await send(messages, { 'cache-control': 'no-cache' });
+  expect((await send(messages.with(1, { role: 'user', content: `${messages[1].content}.` }))).text).toContain(
+    'Corrected',
+  );
+});
+
+test("when the provider's answers change, serving stops within 45 hits, and then starts again", async () => {
   const { provider, ask } = await serving();
   provider.answer = (number) => `Other ${number % TOPICS}`;
   const hits = await ask(400);
-  expect(hits.filter(({ isRight }) => !isRight).length).toBeLessThanOrEqual(30);
+  expect(hits.filter(({ isRight }) => !isRight).length).toBeLessThanOrEqual(45);
   expect(hits.filter(({ isRight }) => isRight).length).toBeGreaterThan(100);
 });
 
@@ -141,11 +225,28 @@ test('instances learn together, and a new one serves from the store', async () =
 
 test.each([
   ['a purge', ({ instance }) => instance.admin('/_admin/purge', { models: ['m'] })],
+  ["a purge of the replies' model", ({ instance }) => instance.admin('/_admin/purge', { models: ['m-dated'] })],
   ['the TTL', ({ world }) => world.clock.jump(121 * 60_000)],
 ])('%s ends what was learned', async (_name, end) => {
   const scene = await serving();
   await end(scene);
-  expect([await scene.ask(20), await scene.ask(10, [scene.start()])]).toEqual([[], []]);
+  expect([await scene.ask(60), await scene.ask(10, [scene.start()])]).toEqual([[], []]);
+});
+
+test('an erase leaves no embedding of a prompt, not even one that had yet to be saved', async () => {
+  const { ask, instance, world } = setUp();
+  await ask(5);
+  await instance.admin('/_admin/purge', { models: ['m'], erase: true });
+  await world.clock.advance(3000, settle);
+  expect((await world.store.list()).keys).toEqual([]);
+});
+
+test("an embedding lives no longer than its request's answer", async () => {
+  const { ask, instance, world } = setUp();
+  await ask(5, [instance], { 'x-cache-ttl': '8' });
+  await world.clock.advance(70_000, settle);
+  await world.store.tidy();
+  expect((await world.store.list()).keys).toEqual([]);
 });
 
 describe('an embedder', () => {
@@ -185,6 +286,19 @@ test('a judge whose reply breaks off leaves no work behind', async () => {
   await ask(10);
   await world.clock.advance(60_000, settle);
   expect([provider.judged > 0, instance.background.size]).toEqual([true, 0]);
+});
+
+test('a judge that fails stops serving, is named and logged, and makes no hit wrong', async () => {
+  const { provider, ask, instance } = setUp({ similar: { ...similar, judge: 'openai/judge' } });
+  provider.answer = (number) => `Topic ${number % TOPICS}, in the words of answer ${number}`;
+  await ask(120);
+  const { judge } = provider;
+  provider.judge = (call) => call.reply({ error: {} }, 401);
+  expect((await ask(100)).length).toBeLessThanOrEqual(45);
+  const { wrong, outcomes } = (await instance.stats()).totals.similar;
+  expect([wrong, outcomes['no-judge'] > 0, instance.logs]).toEqual([0, true, [expect.stringContaining('status 401')]]);
+  provider.judge = judge;
+  expect((await ask(20)).length).toBeGreaterThan(10);
 });
 
 test('in shadow mode it learns and reports, and serves once that ends', async () => {

@@ -1,4 +1,4 @@
-import type { Cost, Reading } from '../../apis/api.ts';
+import type { Cost } from '../../apis/api.ts';
 import type { Verdict } from '../../apis/verdict.ts';
 import type { Bytes } from '../../bytes.ts';
 import { ttlOf } from '../../call.ts';
@@ -88,7 +88,8 @@ interface Parts {
 export class Fill {
   readonly parts: Parts;
   readonly miss: Miss;
-  reading?: Reading;
+  /** Present once the call has ended. */
+  verdict?: Verdict & { status: number };
   /** Of whatever comes of the call. */
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
@@ -192,7 +193,7 @@ export class Fill {
       cost,
       notStored,
     });
-    this.reading = reading;
+    this.verdict = { status, reading, notStored };
     if (reading?.model) this.#addTarget(target.model(reading.model));
     return cost;
   }

@@ -1,5 +1,6 @@
-import type { Reading } from '../../apis/api.ts';
+import type { Verdict } from '../../apis/verdict.ts';
 import { mediaType } from '../../headers.ts';
+import type { Stamp } from '../../store/stamp.ts';
 import type { CheckedEntry } from '../lookup/lookup.ts';
 import type { KeyedCall } from '../policy.ts';
 
@@ -7,8 +8,16 @@ import type { KeyedCall } from '../policy.ts';
 export interface Guess {
   /** The entry to serve. Without one, the provider is asked. */
   entry?: CheckedEntry;
-  /** Told what the provider answered. It never rejects. */
-  learn(fresh: CheckedEntry, reading: Reading | undefined): Promise<void>;
+  /** Never rejects. */
+  learn(lesson: Lesson): Promise<void>;
+}
+
+/** How a provider call ended. */
+export interface Lesson extends Verdict {
+  status: number;
+  stamp: Stamp;
+  /** Absent unless the store has it. */
+  entry?: CheckedEntry;
 }
 
 export interface Guesser {

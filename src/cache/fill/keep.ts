@@ -32,10 +32,8 @@ export async function store(parts: LeadParts, fill: Fill, found: Map<string, Fou
     found,
   );
   const { call } = miss;
-  const noting =
-    call.traits.sharesId &&
-    fill.reading?.id &&
-    sharedIds.noteServed(call.account as string, fill.reading.id, stamp, fresh[0]?.header.expiresAt ?? 0);
+  const id = call.traits.sharesId && fill.verdict?.reading?.id;
+  const noting = id && sharedIds.noteServed(call.account as string, id, stamp, fresh[0]?.header.expiresAt ?? 0);
   const reason = await writes.keep(
     storable.map(({ header, body }) => ({ stamp, header, body })),
     replaced,

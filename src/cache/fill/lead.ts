@@ -17,7 +17,7 @@ import type { SharedIds } from '../purge/shared-ids.ts';
 import { bypass } from '../relay.ts';
 import { wordingOf } from '../restriction.ts';
 import { Caller, Fill, type Miss } from './fill.ts';
-import type { Guesser } from './guess.ts';
+import type { Guess, Guesser } from './guess.ts';
 import { keep, replacedKeys, store } from './keep.ts';
 import { hitFrom, type Plan } from './plan.ts';
 import type { PromptCache } from './prompt-cache.ts';
@@ -116,7 +116,11 @@ async function answer(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease, st
   // The flight stays joinable until the store has the entries, so that no request falls in between.
   const isStored = await keep(parts, plan, fill, found, fresh);
   if (isStored && fresh[0]?.header.key === call.key) lease.replaced();
-  if (isStored && guess) parts.host.waitUntil(guess.learn(fresh[0] as CheckedEntry, fill.reading));
+  if (guess) teach(parts.host, guess, fill, isStored ? fresh[0] : undefined);
+}
+
+function teach(host: Host, guess: Guess, { verdict, validity: { stamp } }: Fill, entry?: CheckedEntry): void {
+  if (verdict && stamp) host.waitUntil(guess.learn({ ...verdict, stamp, entry }));
 }
 
 async function shadow(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease): Promise<void> {
@@ -124,9 +128,10 @@ async function shadow(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease): P
   // The place is put right once the log has been read.
   const fill = await prepare(parts, miss, { position: parts.mirror.position });
   flight.tend = tending(parts, plan, fill, lease, new Map());
-  const { found, fresh, learn } = await watch(parts, plan, fill);
+  const { found, fresh, guess } = await watch(parts, plan, fill);
   flight.tend = undefined;
-  if (fresh.length > 0 && (await store(parts, fill, found, fresh))) parts.host.waitUntil(Promise.resolve(learn?.()));
+  const isStored = fresh.length > 0 && (await store(parts, fill, found, fresh));
+  if (guess) teach(parts.host, guess, fill, isStored ? fresh[0] : undefined);
 }
 
 /**

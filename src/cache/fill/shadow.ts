@@ -9,7 +9,7 @@ import { type Mirror, TRUST_MS } from '../purge/mirror.ts';
 import type { SharedIds } from '../purge/shared-ids.ts';
 import { narrow } from '../restriction.ts';
 import type { Fill } from './fill.ts';
-import { type Guesser, readingOf } from './guess.ts';
+import { type Guess, type Guesser, readingOf } from './guess.ts';
 import type { Plan } from './plan.ts';
 
 /** How long a request whose own answer has ended waits to see whether the call that it would have joined succeeds. */
@@ -29,8 +29,7 @@ interface Parts {
 interface Watched {
   found: Map<string, Found>;
   fresh: CheckedEntry[];
-  /** Goes on once those are stored. */
-  learn?(): Promise<void> | undefined;
+  guess?: Guess;
 }
 
 /** Calls the provider at once, and meanwhile works out what the cache would have done. */
@@ -54,7 +53,9 @@ export async function watch(parts: Parts, plan: Plan, fill: Fill): Promise<Watch
   const would = entries ?? (guess?.entry && [guess.entry]);
   const isHit = would?.[0]?.header.status === 200;
   const [cached, now] =
-    isHit && would.length === 1 ? [gistOf(readingOf(call, would[0] as CheckedEntry)), gistOf(fill.reading)] : [];
+    isHit && would.length === 1
+      ? [gistOf(readingOf(call, would[0] as CheckedEntry)), gistOf(fill.verdict?.reading)]
+      : [];
   const isSame = cached && now && own.length > 0 ? cached === now : undefined;
   report({ type: 'shadow', call, model: call.traits.model, saved: isHit ? plan.reply(would).cost : undefined, isSame });
 
@@ -69,7 +70,7 @@ export async function watch(parts: Parts, plan: Plan, fill: Fill): Promise<Watch
       body,
       validity: { stamp, since: position.generation, checked },
     }));
-  return { found, fresh, learn: () => fresh[0] && guess?.learn(fresh[0], fill.reading) };
+  return { found, fresh, guess };
 }
 
 async function wouldFind(parts: Parts, plan: Plan, earlier: Flight | undefined, bytes: Uint8Array) {

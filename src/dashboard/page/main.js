@@ -43,7 +43,7 @@ function render(stats) {
   showChart(stats);
   showAdvice(stats.advisor);
   showTables(stats);
-  showSimilar(stats.totals);
+  showSimilar(stats);
   showCauses(stats.totals);
 }
 

@@ -1,5 +1,5 @@
 import { bar, byId, element, fill, fillTable, pairs, snippet } from './dom.js';
-import { causes, GUESS_OUTCOMES } from './reasons.js';
+import { causes } from './reasons.js';
 import {
   atLeast,
   billedFor,
@@ -11,7 +11,8 @@ import {
   mean,
   percent,
   shadowSummary,
-  similarSummary,
+  similarReports,
+  similarSpend,
   whole,
 } from './wording.js';
 
@@ -81,10 +82,10 @@ export function showTables({ models, members, shadow }) {
   );
 }
 
-/** @param {string} id @param {{ text: string, note?: string, count: number }[]} listed the most frequent first. */
-function showRanking(id, listed) {
+/** @param {{ text: string, note?: string, count: number }[]} listed the most frequent first. */
+function ranking(listed) {
   const most = listed[0]?.count ?? 1;
-  const items = listed.map(({ text, note, count }) =>
+  return listed.map(({ text, note, count }) =>
     element(
       'li',
       '',
@@ -93,32 +94,28 @@ function showRanking(id, listed) {
       bar(count / most),
     ),
   );
-  fill(id, ...items);
 }
 
 /** @param {Stats['totals']} totals */
 export function showCauses(totals) {
-  showRanking(
-    'causes',
-    causes(totals).map(({ kind, code, ...cause }) => ({
-      ...cause,
-      note: kind === 'miss' ? kind : `${kind} · ${code}`,
-    })),
-  );
+  const listed = causes(totals).map(({ kind, code, ...cause }) => ({
+    ...cause,
+    note: kind === 'miss' ? kind : `${kind} · ${code}`,
+  }));
+  fill('causes', ...ranking(listed));
 }
 
-/** @param {Stats['totals']} totals */
-export function showSimilar({ similar }) {
-  const { outcomes, interval, maxError } = similar;
-  const listed = Object.entries(GUESS_OUTCOMES).map(([code, text]) => ({ text, count: outcomes[code] ?? 0 }));
-  byId('similar').hidden = maxError === null;
+/** @param {Stats} stats */
+export function showSimilar({ totals, models }) {
+  const reports = similarReports(models);
+  byId('similar').hidden = reports.length === 0;
   fill(
-    'similar-summary',
-    element('span', interval && interval[0] > (maxError ?? 1) ? 'bad' : '', similarSummary(similar)),
-  );
-  showRanking(
-    'similar-outcomes',
-    listed.filter(({ count }) => count > 0).sort((a, b) => b.count - a.count),
+    'similar-models',
+    element('p', '', similarSpend(totals.similar)),
+    ...reports.flatMap(({ summary, isOverBudget, outcomes }) => [
+      element('p', isOverBudget ? 'bad' : '', summary),
+      element('ul', 'ranking', ...ranking(outcomes)),
+    ]),
   );
 }
 

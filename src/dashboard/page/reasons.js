@@ -51,11 +51,13 @@ const NOT_STORED_REASONS = {
 
 /** @type {Record<import('../../reasons.ts').GuessOutcome, string>} */
 export const GUESS_OUTCOMES = {
-  served: 'Neighbours agreed, and their answer was given',
+  served: 'Neighbours agreed, and their answer was given, or in shadow mode would have been',
   checked: 'Neighbours agreed, and the provider was asked as a check',
   'no-agreement': 'Too few near neighbours had the same answer',
   learning: 'Not serving yet: too few guesses have been tried',
   'over-budget': 'Not serving: guesses are wrong more often than the budget allows',
+  'answers-differ': 'Not serving: near prompts seldom have the same answer, or one that others may be given',
+  'no-judge': 'Not serving: the judge gives no verdict',
   'new-scope': 'The first request with this system prompt, history and settings',
   'not-plain': 'The last message is not short plain text from the user',
   'no-embedding': 'The embedding failed or came too late',

@@ -1,5 +1,7 @@
 // How figures are written, on the dashboard and by `reprise stats`. Null is a figure that is not known.
 
+import { GUESS_OUTCOMES } from './reasons.js';
+
 const UNKNOWN = 'unknown';
 const SMALLEST_USD = 0.0001;
 
@@ -109,13 +111,31 @@ export function shadowSummary(shadow) {
   return `${whole(hits)} of ${counted(requests, 'request')} (${percent(hitRate)}) would have been hits, saving ${atLeast(shadow)} and ${duration(seconds)}.${alike}`;
 }
 
-/** @param {import('../../stats/traffic.ts').SimilarHits} similar */
-export function similarSummary({ hits, checks, error, interval, maxError, spentUsd }) {
-  const measured = interval
-    ? `${percent(error)} wrong by ${counted(checks, 'check')} (95% interval ${interval.map(percent).join(' to ')})`
-    : 'No checks yet';
-  return `${counted(hits, 'hit')}. ${measured}, against a budget of ${percent(maxError)}. Embeddings and judging cost ${dollars(spentUsd)}.`;
+/**
+ * What came of similar prompts for each model that looks for them, the most frequent outcome first.
+ * @param {import('../../stats/traffic.ts').ModelTraffic[]} models
+ */
+export function similarReports(models) {
+  return models.flatMap(({ provider, model, similar: { hits, checks, error, interval, maxError, outcomes } }) => {
+    const listed = Object.entries(GUESS_OUTCOMES).flatMap(([code, text]) => {
+      const count = outcomes[code];
+      return count ? [{ text, count }] : [];
+    });
+    if (listed.length === 0) return [];
+    const measured = interval
+      ? `${percent(error)} wrong by ${counted(checks, 'check')} (95% interval ${interval.map(percent).join(' to ')})`
+      : 'No checks yet';
+    return {
+      summary: `${provider}, ${model || '(no model)'}: ${counted(hits, 'hit')}. ${measured}, against a budget of ${percent(maxError)}.`,
+      isOverBudget: interval !== null && interval[0] > (maxError ?? 1),
+      outcomes: listed.sort((a, b) => b.count - a.count),
+    };
+  });
 }
+
+/** @param {import('../../stats/traffic.ts').SimilarHits} similar */
+export const similarSpend = ({ spentUsd, unpriced }) =>
+  `Embeddings and judging cost ${dollars(spentUsd)}${unpriced > 0 ? `, and ${counted(unpriced, 'call')} with no price` : ''}.`;
 
 /** @param {Omit<import('../../entries/view.ts').EntryView, 'text'>} entry */
 export function entryFacts({
