@@ -72,9 +72,11 @@ describe.each(STORES)('waiting on %s', (kind) => {
     await world.quiet();
     b.chat('q', {}, {}, timeout.signal);
     await world.advance(2000);
+    // With no pause, so that it may overtake the news.
     timeout.abort();
-    await expectCalls(1);
     instances[where].chat('q');
+    await world.quiet();
+    await world.advance(200);
     await expectCalls(2);
   });
 

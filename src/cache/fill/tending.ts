@@ -67,7 +67,7 @@ export function tending(
     if (state.is !== 'calling' || tookMs < lookAfterMs) return;
     lookAfterMs = tookMs < STEADY_LOOKS_MS ? tookMs + BEAT_MS / 2 : tookMs * LOOK_AGAIN_FACTOR;
     // A lone first try seldom has a rival, so a store that bills each look is spared that one.
-    const isLone = audience === 1 && !flight.someoneLeft && (lease.isHeld || call.traits.stream) && !retryCount(call);
+    const isLone = !flight.wasJoined && (lease.isHeld || call.traits.stream) && !retryCount(call);
     if (audience > 0 && !(isLone && store.isMetered) && !fill.obstacle) void look();
   };
 }

@@ -61,6 +61,7 @@ export class Flight implements Disposable {
   #isJoinable: boolean;
   #isOver = false;
   #audience = 0;
+  #arrivals = 0;
   #someoneLeft = false;
   #lastJoinedAt: number;
 
@@ -81,6 +82,10 @@ export class Flight implements Disposable {
   /** How many callers wait for it or read it, its leader's included. */
   get audience(): number {
     return this.#audience;
+  }
+
+  get wasJoined(): boolean {
+    return this.#arrivals > 1;
   }
 
   /** A caller has hung up, perhaps on a time-out. The next identical request may be its retry. */
@@ -132,6 +137,7 @@ export class Flight implements Disposable {
       if (signal.aborted || this.tend) this.#nudges.wake();
     };
     this.#audience++;
+    this.#arrivals++;
     this.heartbeat.wake();
     if (signal.aborted) leave();
     else signal.addEventListener('abort', leave, { once: true });

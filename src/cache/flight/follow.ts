@@ -22,6 +22,8 @@ const PATIENCE_MS = { first: 45_000, second: 240_000, alone: 0 };
 /** A possible retry joins a stream only if that moves on within this time. */
 const SIGN_OF_LIFE_MS = 400;
 const CATCH_UP_MS = 20;
+/** A retry can get here before the instance that it left has ended the lease. */
+const LEASE_END_MS = 200;
 
 interface Parts {
   host: Host;
@@ -72,7 +74,9 @@ async function retryLimit({ host, config, lookup, pace }: Parts, call: KeyedCall
   if (arrival === 'retry') return least;
   if (arrival === 'in-crowd') return undefined;
   if (host.missesDisconnects) return Math.max(least, pace.msLeft(call, host.now() - flight.openedAt));
-  const { position, busy } = flight.tookLease ? await lookup.find(call.key, call) : {};
+  const hasEnded = () => flight.state.is !== 'calling' || call.request.signal.aborted;
+  if (!flight.tookLease || (await flight.heartbeat.until(hasEnded, LEASE_END_MS))) return undefined;
+  const { position, busy } = await lookup.find(call.key, call);
   return position && !busy ? least : undefined;
 }
 
