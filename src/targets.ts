@@ -22,7 +22,8 @@ export const target = {
   copies: (key: string) => `copies:${key.slice(0, 2)}`,
 };
 
-export const kindOf = (name: string) => name.slice(0, name.indexOf(':'));
+export const kindOf = (name: string) => name.split(':', 1)[0] as string;
+export const withoutKeys = (targets: readonly string[]) => targets.filter((name) => kindOf(name) !== 'key');
 
 /** The keys, tags or other names that the targets of one kind stand for. */
 export const namesAmong = (kind: keyof typeof target, targets: readonly string[]) =>

@@ -4,7 +4,7 @@ import { toText } from '../bytes.ts';
 import { hasText } from './reading.ts';
 
 const KEEP_ALIVE_LINE = /^(:.*|event: ?(ping|keepalive)|data: ?\{\s*"type": ?"(ping|keepalive)".*)$/gm;
-const ERROR_EVENT = /^\s*(event: ?error\b|data: ?\{\s*"(error": ?[{"]|type": ?"error"))/;
+const ERROR_EVENT = /^\s*(event: ?error\b|data: ?\{\s*"(error": ?(\{|"[^"])|type": ?"error"))/;
 const START_BYTES = 2048;
 
 const withoutKeepAlives = (chunk: Uint8Array) => toText(chunk).replace(KEEP_ALIVE_LINE, '');

@@ -69,7 +69,7 @@ function faultOf({ choices, ended, reach }: Reading, { traits, rules }: Expectat
 }
 
 /** Open models write their reasoning into the text. A chat template may have written the opening tag for them. */
-const REASONING =
+export const REASONING =
   /^\s*[<[◁](\w+:)?(think(ing)?|reasoning|thought)[>\]▷][\s\S]*?([<[◁]\/(\w+:)?\2[>\]▷]|$)|^[\s\S]*<\/think>/i;
 
 const isJson = (text: string) => parseJson(text) !== undefined;

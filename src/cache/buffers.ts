@@ -79,14 +79,16 @@ export class Claim implements Disposable {
 
   /**
    * Room for a batch. Indexers send many at once, and a wait for the others costs less than a bypass. Streams may last
-   * for minutes, so a lone batch does not wait: it may be a hit, and takes what a lookup may.
+   * for minutes, so a lone batch does not wait. Only a lone one may go past the share for entries, if `use` allows.
    */
-  async waitFor(bytes: number): Promise<boolean> {
+  async waitFor(bytes: number, use: Use): Promise<boolean> {
     const { host, budget, claims } = this.#buffers;
     if (bytes > budget * FULL_AT.entry) return false;
+    // Or two that both wait would wait for each other.
+    this.#isBatch = false;
     for (let waits = 0; !this.resize(bytes, 'entry'); waits++) {
-      const isLone = !claims.values().some((claim) => claim !== this && claim.#isBatch);
-      if (isLone && this.resize(bytes, 'lookup')) break;
+      const isLone = !claims.values().some((claim) => claim.#isBatch);
+      if (isLone && this.resize(bytes, use)) break;
       if (isLone || waits === WAITS_FOR_ROOM) return false;
       await sleep(host, WAIT_MS);
     }

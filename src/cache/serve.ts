@@ -46,6 +46,7 @@ async function answer(parts: ServeParts, call: KeyedCall): Promise<Outcome> {
   let storeFailed = false;
   // A follower has read a stream before anyone knows that it holds a tool call.
   const isAlone = refresh || onlyIfCached || (call.traits.stream && !call.rules.cachesToolCalls);
+  let flight: Flight | undefined;
   for (let round: Round = isAlone ? 'alone' : 'first'; ; ) {
     const entries = plan.select((key) => lookup.recall(key, call));
     if (entries) {
@@ -53,7 +54,7 @@ async function answer(parts: ServeParts, call: KeyedCall): Promise<Outcome> {
       if (entries.every(({ validity }) => lookup.isValid(validity, call)))
         return hitFrom(report, plan, entries, 'memory');
     }
-    const flight: Flight | undefined = round === 'alone' ? undefined : flights.joinable(call.key);
+    flight = round === 'alone' ? undefined : flights.joinable(call.key, flight);
     const result: Outcome | Restriction | Round = await (flight
       ? follow(parts, plan, flight, round)
       : lead(parts, plan, round, storeFailed));

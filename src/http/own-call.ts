@@ -2,15 +2,14 @@ import { toBytes, toText } from '../bytes.ts';
 import type { Outcome } from '../cache/outcome.ts';
 import type { KeyedCall } from '../cache/policy.ts';
 import { type ServeParts, serve } from '../cache/serve.ts';
-import type { Call } from '../call.ts';
-import { ttlOf } from '../call.ts';
+import { type Call, ttlOf } from '../call.ts';
 import type { Provider } from '../config/config.ts';
 import { CREDENTIAL_HEADERS, type HeaderList } from '../headers.ts';
 import { object, parseJson } from '../json.ts';
 import { MAX_CACHED_BYTES } from '../limits.ts';
 import type { ModelCall } from '../similar/models.ts';
-import { readWhile } from '../streams.ts';
-import { kindOf } from '../targets.ts';
+import { readerOf, readWhile } from '../streams.ts';
+import { withoutKeys } from '../targets.ts';
 import { address, readHeaders } from './parse-call.ts';
 
 const TIMEOUT_MS = 25_000;
@@ -34,12 +33,18 @@ function credentialsFor(provider: Provider, behalf: Call): HeaderList {
   return key ? [['authorization', `Bearer ${key}`]] : [];
 }
 
-/** Undefined if the body breaks off or is too long. Its miss holds on until it is told how the reading ended. */
-async function receive({ body, onEnd }: Outcome): Promise<Uint8Array | undefined> {
-  const isWhole = !body || body instanceof Uint8Array;
-  const read = isWhole ? body : await readWhile(body, (size) => size <= MAX_CACHED_BYTES).catch(() => null);
-  const bytes = read instanceof Uint8Array ? read : void read?.cancel().catch(() => {});
-  void onEnd?.(isWhole || bytes ? 'whole' : 'cut');
+/** Undefined if the body breaks off, stalls or is too long. Its miss holds on until it is told how the reading ended. */
+async function receive({ body, onEnd }: Outcome, signal: AbortSignal): Promise<Uint8Array | undefined> {
+  if (!body || body instanceof Uint8Array) {
+    void onEnd?.('whole');
+    return body ?? undefined;
+  }
+  const reader = readerOf(body);
+  const stop = () => void reader.cancel().catch(() => {});
+  signal.addEventListener('abort', stop);
+  const read = await readWhile(reader, (size) => size <= MAX_CACHED_BYTES).catch(() => undefined);
+  const bytes = read instanceof Uint8Array && !signal.aborted ? read : stop();
+  void onEnd?.(bytes ? 'whole' : 'cut');
   return bytes;
 }
 
@@ -50,7 +55,7 @@ function callFor(behalf: KeyedCall, provider: Provider, request: Request, { conf
   call.directives.namespace = behalf.directives.namespace;
   return Object.assign(call, {
     isOwn: true,
-    inherited: behalf.targets.filter((name) => kindOf(name) !== 'key'),
+    inherited: withoutKeys(behalf.targets),
     member: behalf.member,
     usesTeamKey: provider !== behalf.provider || behalf.usesTeamKey,
     treatment: { mode: 'cache', ttlMs: Math.min(provider.ttlMs, ttlOf(behalf, config)) },
@@ -77,7 +82,7 @@ export function ownCalls(partsOf: () => ServeParts): ModelCall {
     try {
       const request = new Request(url, { method: 'POST', headers, body, signal: abort.signal });
       const outcome = await serve(parts, callFor(behalf, provider, request, parts));
-      const reply = await receive(outcome);
+      const reply = await receive(outcome, abort.signal);
       if (outcome.status !== 200) failure = `status ${outcome.status}`;
       else if (reply) return object(parseJson(toText(reply)));
     } catch {

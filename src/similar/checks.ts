@@ -7,13 +7,14 @@ const MAX_UNCONFIRMED_HITS = 200;
 export interface Check {
   /** How many would-be hits it stands for. */
   weight: number;
+  drawnBy: Checks;
   /** Takes in how it went, and tells whether the provider's answers have changed. */
   settle(isWrong: boolean, maxError: number): boolean;
 }
 
 /** Picks a scope's checks on one instance, and watches them for a provider whose answers have changed. */
 export class Checks {
-  /** The log odds of half being wrong, against the budget. */
+  /** The log of how much likelier the latest checks are if half of all hits are wrong than if the budget holds. */
   #evidence = 0;
   /** As a share of the usual gap. It starts anywhere, or short-lived instances would never check. */
   #untilNext = Math.random();
@@ -45,6 +46,6 @@ export class Checks {
       this.#evidence = Math.max(0, this.#evidence + Math.log(0.5 / (isWrong ? maxError : 1 - maxError)));
       return this.#evidence > ALARM_EVIDENCE;
     };
-    return { weight, settle };
+    return { weight, drawnBy: this, settle };
   }
 }

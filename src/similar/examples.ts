@@ -17,7 +17,7 @@ export interface Vote {
   agreeing: Example[];
   /** Of the nearest. */
   similarity: number;
-  /** From 0 to 1. Absent unless `AGREEING` agree and no other answer is as close as they are. */
+  /** From 0 to 1. Absent unless `AGREEING` agree and are on average nearer than any other answer. */
   score?: number;
 }
 

@@ -2,6 +2,7 @@
 // agrees with no guess, and keeps the prompts near it from being served.
 
 import { gistOf } from '../apis/gist.ts';
+import { REASONING } from '../apis/verdict.ts';
 import { toText } from '../bytes.ts';
 import type { Lesson } from '../cache/fill/guess.ts';
 import type { NotStoredReason } from '../reasons.ts';
@@ -20,7 +21,7 @@ const UNSTORED_ANSWERS: (NotStoredReason | undefined)[] = [
 ];
 /** Reasoning quotes its own prompt, and probabilities are those of its own prompt. */
 const ABOUT_ITS_PROMPT =
-  /"(reasoning(_content)?|thinking)":\s*("[^"]|\[)|"(summary|reasoning)_text"|"thought":\s*true|<\/think|"(logprob|logprobsResult)":/;
+  /"(reasoning(_content)?|thinking)":\s*("[^"]|\[)|"(summary|reasoning)_text"|"thought":\s*true|"(logprob|logprobsResult)":/;
 
 export const ownLabel = (key: string) => `!${key.slice(0, 15)}`;
 export const isOwnLabel = (label: string) => label.startsWith('!');
@@ -29,5 +30,7 @@ export const isOwnLabel = (label: string) => label.startsWith('!');
 export function answerIn({ entry, status, notStored, reading }: Lesson): { gist: string } | 'own' | undefined {
   if (entry?.header.status !== 200) return status === 400 || UNSTORED_ANSWERS.includes(notStored) ? 'own' : undefined;
   const gist = gistOf(reading);
-  return gist && !ABOUT_ITS_PROMPT.test(toText(entry.body)) ? { gist } : 'own';
+  const isAboutItsPrompt =
+    ABOUT_ITS_PROMPT.test(toText(entry.body)) || reading?.choices.some(({ text }) => REASONING.test(text));
+  return gist && !isAboutItsPrompt ? { gist } : 'own';
 }

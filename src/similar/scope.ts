@@ -7,7 +7,7 @@ import { decodeEntry, noteHeader } from '../store/entry.ts';
 import type { Guard } from '../store/guard.ts';
 import type { Stamp } from '../store/stamp.ts';
 import type { Position, Store } from '../store/store.ts';
-import { kindOf } from '../targets.ts';
+import { withoutKeys } from '../targets.ts';
 import { Calibration } from './calibration.ts';
 import { Checks } from './checks.ts';
 import { Examples, MAX_EXAMPLES } from './examples.ts';
@@ -45,7 +45,7 @@ export class Scope {
 
   readonly #parts: ScopeParts;
   readonly #id: string;
-  readonly #targets: readonly string[];
+  #targets: readonly string[];
   #epoch?: string;
   #pagesRead = 0;
   #hasNewTrials = false;
@@ -99,6 +99,8 @@ export class Scope {
   }
 
   #add(learned: Unsaved): void {
+    // A stamp also has the model that its reply named, if any.
+    if (learned.stamp.targets.length >= this.#targets.length) this.#targets = learned.stamp.targets;
     this.examples.add(learned.example, learned.vector);
     if (learned.example.trial) this.#hasNewTrials = true;
     if (this.#unsaved.length < MAX_UNSAVED) this.#unsaved.push(learned);
@@ -108,7 +110,9 @@ export class Scope {
   #dropPurged(): void {
     const kept = this.#unsaved.filter(({ stamp }) => !this.#parts.mirror.knowsPurged(stamp));
     if (kept.length === this.#unsaved.length) return;
+    const { checks } = this;
     this.#forget();
+    this.checks = checks;
     for (const learned of kept) this.#add(learned);
   }
 
@@ -156,12 +160,13 @@ export class Scope {
   }
 
   async #append(stored: Page | undefined, position: Position): Promise<void> {
-    const head = this.#mustRestart ? undefined : stored;
+    const isRestart = this.#mustRestart;
+    const head = isRestart ? undefined : stored;
     this.#dropPurged();
     await this.#catchUp(head);
-    if (this.#unsaved.length === 0 && !this.#mustRestart) return;
-    // These also name the model as its replies do.
-    const targets = (this.#unsaved.at(-1)?.stamp.targets ?? this.#targets).filter((name) => kindOf(name) !== 'key');
+    // A restart that came meanwhile, here or during the write, is left for the next save.
+    if (this.#mustRestart !== isRestart || (this.#unsaved.length === 0 && !isRestart)) return;
+    const targets = withoutKeys(this.#targets);
     const { epoch = crypto.randomUUID(), number = 0, learned: older = [] } = head ?? {};
     const learned = [...older, ...this.#unsaved.splice(0)];
     const pages = Array.from(
@@ -179,7 +184,8 @@ export class Scope {
       const header = noteHeader(key, createdAt, expiresAt);
       return { stamp: { ...position, targets }, header, body: encodePage(page) };
     });
-    if (await this.#parts.writes.keep(await Promise.all(entries), [])) return;
+    const failure = await this.#parts.writes.keep(await Promise.all(entries), []);
+    if (failure || this.#mustRestart !== isRestart) return;
     [this.#epoch, this.#mustRestart] = [epoch, false];
     if (this.#pagesRead === number) this.#pagesRead = number + pages.length - 1;
   }

@@ -125,7 +125,7 @@ export class SimilarPrompts implements Guesser {
     return { outcome: 'served', entry };
   }
 
-  /** The first example's entry. An example counts only while its own entry lives, which is how purges reach it. */
+  /** The first example's entry. All their entries must be alive, which is how purges reach a guess. */
   async #answerOf({ call, scope }: Inquiry, examples: Example[]): Promise<CheckedEntry | undefined> {
     const { lookup } = this.#parts;
     const found = new Map<string, Found>();
@@ -161,8 +161,8 @@ export class SimilarPrompts implements Guesser {
     const isWrong = label !== vote?.agreeing[0]?.label;
     const weight = call.treatment.mode === 'shadow' ? isShadowHit && 1 : check?.weight;
     if (weight) report({ type: 'check', call, model: call.traits.model, isWrong, weight });
-    // A real hit would have taught nothing.
-    if (isShadowHit) return;
+    // A real hit would have taught nothing, and nor does a check of what the scope has since forgotten.
+    if (isShadowHit || (check && check.drawnBy !== scope.checks)) return;
     if (check?.settle(isWrong, settings.maxError)) return scope.restart();
     const { key = call.key, expiresAt = host.now() + ttlOf(call, config) } = lesson.entry?.header ?? {};
     const example: Example = { key, expiresAt, label };
@@ -187,16 +187,20 @@ export class SimilarPrompts implements Guesser {
     const isProse = reading.choices.every(
       ({ text, toolCalls }) => toolCalls.length === 0 && parseJson(text) === undefined,
     );
-    if (!settings.judge || !nearest || nearest.label === label || isOwnLabel(nearest.label) || !isProse) return label;
+    const isInDoubt = isProse && nearest?.label !== label;
+    // A judge that has failed is asked about every answer, or only the right guesses would be on record.
+    if (!settings.judge || !nearest || isOwnLabel(nearest.label) || !(isInDoubt || scope.lacksJudge)) return label;
     const entry =
       (vote.similarity >= JUDGED_FROM_SIMILARITY || vote.score !== undefined) &&
       (await this.#answerOf(inquiry, [nearest]));
     if (!entry) return label;
     const texts = { question, reference: textOf(reading), candidate: textOf(readingOf(call, entry)) };
-    const isSame = texts.reference === texts.candidate || (await judge(this.#parts.ask, call, settings.judge, texts));
+    const isSame =
+      (texts.reference === texts.candidate && !scope.lacksJudge) ||
+      (await judge(this.#parts.ask, call, settings.judge, texts));
     scope.lacksJudge = isSame === undefined;
     if (isSame === undefined) return undefined;
-    return isSame ? nearest.label : label;
+    return isSame && isInDoubt ? nearest.label : label;
   }
 
   /** An embedder that keeps being slow is left alone but for a probe now and then. */

@@ -289,6 +289,41 @@ describe.each(STORES)('waiting on %s', (kind) => {
     expect((await other).status).toBe(200);
   });
 
+  test('a latecomer gets no unstored answer from before a purge', async () => {
+    const [a, b] = times(2, () => start());
+    a.chat('q');
+    await world.quiet();
+    b.chat('q');
+    await world.quiet();
+    call(1).reply({ error: {} }, 503);
+    await world.advance(1000);
+    await b.purge({ all: true });
+    b.chat('q');
+    await world.quiet();
+    call(2).reply(completion(''));
+    await expectCalls(3);
+  });
+
+  test('a stream is not followed past a purge of the model that its events name', async () => {
+    const a = start();
+    a.stream('q');
+    await world.quiet();
+    call(1).open().write(delta('one').replace('{', '{"model":"m-dated",'));
+    await a.purge({ models: ['m-dated'] });
+    a.stream('q');
+    await expectCalls(2);
+  });
+
+  test('a follower whose prompt differs in masked text does not wait for a hung call twice', async () => {
+    world.upstream.manual = true;
+    const a = world.start({ settings: { providers: { openai: { 'ignore-text': ['dates'] } } } });
+    a.chat('On 2027-01-01');
+    await world.quiet();
+    a.chat('On 2027-01-02');
+    await world.advance(45_000);
+    await expectCalls(2);
+  });
+
   const ERROR_EVENT = 'data: {"error":{"message":"busy"}}\n\n';
 
   test('followers do not begin a stream whose first word is an error, and share another call', async () => {

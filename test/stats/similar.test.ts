@@ -156,6 +156,7 @@ test.each([
     'come with reasoning',
     (call, number) => call.reply(withMessage({ content: 'Yes', reasoning_content: `On ${number}` })),
   ],
+  ['come with reasoning in their text', (call) => call.answer('[THINK]So[/THINK]Yes')],
 ])('prompts whose answers %s get no similar hit', async (_name, reply, settings) => {
   const { provider, ask } = setUp(settings);
   provider.reply = reply;
@@ -279,13 +280,27 @@ test('a judge finds prose the same', async () => {
   expect([hits.length > 50, hits.every(({ isRight }) => isRight), provider.judged > 30]).toEqual([true, true, true]);
 });
 
-test('a judge whose reply breaks off leaves no work behind', async () => {
+test('a judge that has failed and recovered does not stop a scope that seldom needs it', async () => {
+  const { provider, ask } = await serving({ similar: { ...similar, judge: 'openai/judge' } });
+  const { answer, judge } = provider;
+  Object.assign(provider, { answer: () => 'Odd', judge: (call) => call.reply({ error: {} }, 500) });
+  await ask(100);
+  Object.assign(provider, { answer, judge });
+  expect((await ask(40)).length).toBeGreaterThan(20);
+});
+
+test.each([
+  ['breaks off', (body) => body.breakOff()],
+  ['stalls', () => {}],
+])('a judge whose reply %s is given up, and leaves no work behind', async (_name, spoil) => {
   const { provider, ask, instance, world } = setUp({ similar: { ...similar, judge: 'openai/judge' } });
   provider.answer = (number) => `Answer ${number}`;
-  provider.judge = (call) => call.open('application/json').breakOff();
+  provider.judge = (call) => spoil(call.open('application/json'));
   await ask(10);
-  await world.clock.advance(60_000, settle);
-  expect([provider.judged > 0, instance.background.size]).toEqual([true, 0]);
+  await world.clock.advance(30_000, settle);
+  expect(instance.logs).toEqual([expect.stringContaining('no whole reply')]);
+  await world.clock.advance(16 * 60_000, settle);
+  expect(instance.background.size).toBe(0);
 });
 
 test('a judge that fails stops serving, is named and logged, and makes no hit wrong', async () => {

@@ -94,7 +94,7 @@ export class Fill {
   validity: CheckedEntry['validity'];
   /** Why even a good answer will not be stored. */
   obstacle?: NotStoredReason;
-  /** Of a call whose followers have already waited for another, and so should not have to make a third. */
+  /** A hash of the request as sent. It is set on a last try, so that identical followers can share its 4xx. */
   wording?: string;
   /** Stops the call at whatever stage it is. Absent while there is none. */
   #stop?: () => void;

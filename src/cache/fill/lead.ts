@@ -125,7 +125,7 @@ function teach(host: Host, guess: Guess, { verdict, validity: { stamp } }: Fill,
 
 async function shadow(parts: LeadParts, plan: Plan, miss: Miss, lease: Lease): Promise<void> {
   const { flight } = miss;
-  // The place is put right once the log has been read.
+  // `watch` corrects the stamp once it has read the purge log.
   const fill = await prepare(parts, miss, { position: parts.mirror.position });
   flight.tend = tending(parts, plan, fill, lease, new Map());
   const { found, fresh, guess } = await watch(parts, plan, fill);
@@ -147,7 +147,7 @@ async function lookUp(
 ) {
   const { lookup, sharedIds } = parts;
   const { call, keys } = plan;
-  if (plan.room > 0 && !(await claim.waitFor(plan.room))) return 'buffers-full';
+  if (plan.room > 0 && !(await claim.waitFor(plan.room, 'lookup'))) return 'buffers-full';
   const found = new Map<string, Found>();
   if (storeFailed) return found;
   const gathering = keys.length > 0 && lookup.gather(keys, call, found);
@@ -157,7 +157,7 @@ async function lookUp(
   await gathering;
   if (await isDeleting) return 'own-id';
   const { busy } = first;
-  if (!busy || round !== 'first' || lease.patienceWith(busy) <= 0 || plan.select((key) => found.get(key)?.entry))
+  if (!busy || round !== 'first' || !lease.mayWaitFor(busy) || plan.select((key) => found.get(key)?.entry))
     return found;
 
   flight.advance({ is: 'queuing' });

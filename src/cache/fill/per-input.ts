@@ -78,7 +78,7 @@ export class PerInputPlan extends WholePlan {
     const reply = await fill.send(body);
     const { status, headers } = reply;
     if (status !== 200 || !reply.body) return receiveWhole(fill, reply);
-    if (!(await claim.waitFor(this.room))) {
+    if (!(await claim.waitFor(this.room, 'entry'))) {
       if (asSent) {
         fill.account(status, { notStored: 'buffers-full' });
         fill.releaseFollowers();

@@ -75,8 +75,8 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
   const { call } = fill.miss;
   const { status, headers, length = Number.POSITIVE_INFINITY } = reply;
   const isForOwnCaller = isPrivate(call, headers) || headers.has('content-encoding');
-  const onlyFor = status >= 400 && !isProvidersTrouble(status) ? fill.wording : undefined;
-  const isShareable = !isForOwnCaller && (status === 200 || isProvidersTrouble(status) || onlyFor !== undefined);
+  const wording = status >= 400 && !isProvidersTrouble(status) ? fill.wording : undefined;
+  const isShareable = !isForOwnCaller && (status === 200 || isProvidersTrouble(status) || wording !== undefined);
   if (!isShareable && headObjection(call, reply)) fill.releaseFollowers();
   const kept = replayedHeaders(headers, status < 400 || status === 404 ? call.api.replays : steersRetries);
 
@@ -93,14 +93,14 @@ export async function receiveWhole(fill: Fill, reply: ProviderReply): Promise<Ch
   const { notStored } = verdict;
   const body = received && call.echo ? withEcho(received, blank(Object.keys(call.echo))) : received;
   if (body && !notStored) {
-    const restriction = restrictionOf(call, status, body, verdict.reading);
-    return [fill.entry({ key: call.key, status, headers: kept, cost, onlyFor: restriction }, body)];
+    const onlyFor = restrictionOf(call, status, body, verdict.reading);
+    return [fill.entry({ key: call.key, status, headers: kept, cost, onlyFor }, body)];
   }
 
   const isCut = notStored === 'unfinished' || notStored === 'broken-off';
   const whole = isShareable && body && !OWN_EFFECTS.includes(notStored) ? { status, headers: kept, body } : undefined;
   const isWorthRetrying = isProvidersTrouble(status) || isFailure(notStored);
-  fill.releaseFollowers({ isWorthRetrying, onlyFor, shared: isCut ? unreachable(call, undefined) : whole });
+  fill.releaseFollowers({ isWorthRetrying, wording, shared: isCut ? unreachable(call, undefined) : whole });
   return [];
 }
 

@@ -18,7 +18,7 @@ export interface NoAnswer {
   /** What any identical request might have got. Absent if the reply is for its own caller alone. */
   shared?: Reply | Fault;
   /** It may be about something that the key leaves out, so it is only for a request with this `wordingOf`. */
-  onlyFor?: string;
+  wording?: string;
 }
 
 /** It is plain data, since requests on workerd can share nothing else. */
@@ -48,6 +48,8 @@ export class Flight implements Disposable {
   hasQueued = false;
   /** Its leader took the key's lease, which a caller who gives up on another instance ends. */
   tookLease = false;
+  /** Of its provider call, once there has been one. */
+  validity?: CheckedEntry['validity'];
   /** Runs in the leader's request, which alone may touch its I/O: at each beat, and when a caller leaves. */
   tend?: () => void;
   readonly openedAt: number;
@@ -112,6 +114,7 @@ export class Flight implements Disposable {
   advance(state: FlightState): void {
     if (this.#state.is === 'answered') return;
     this.#state = state;
+    if ('validity' in state) this.validity = state.validity;
     this.hasQueued ||= state.is === 'queuing';
     if (state.is === 'unanswered') this.#isJoinable = false;
     this.heartbeat.wake();
@@ -189,8 +192,8 @@ export class Flights {
     this.#host = host;
   }
 
-  joinable(key: string): Flight | undefined {
-    return this.#byKey.get(key)?.findLast((flight) => flight.isJoinable);
+  joinable(key: string, except?: Flight): Flight | undefined {
+    return this.#byKey.get(key)?.findLast((flight) => flight.isJoinable && flight !== except);
   }
 
   /** The first flight for the same key, if that is another and has not failed. */

@@ -1,42 +1,23 @@
 import type { Cost } from '../../apis/api.ts';
 import { blank, echoing } from '../../apis/echo.ts';
 import { judge } from '../../apis/verdict.ts';
-import type { Call } from '../../call.ts';
-import type { Config } from '../../config/config.ts';
 import type { Ending, Report } from '../../events.ts';
 import { Fault } from '../../fault.ts';
-import { headerOf } from '../../headers.ts';
-import type { Host } from '../../host.ts';
 import { type ByteReader, sliced } from '../../streams.ts';
 import { hitFrom, type Plan } from '../fill/plan.ts';
 import { type CheckedEntry, type Lookup, suits } from '../lookup/lookup.ts';
 import { callerLeft, hit, miss, type Outcome } from '../outcome.ts';
 import type { KeyedCall } from '../policy.ts';
+import { ANY_MODEL } from '../purge/mirror.ts';
 import { areTwins, wordingOf } from '../restriction.ts';
 import { sleep } from '../waiting.ts';
 import type { Flight, FlightState, Round } from './flight.ts';
-import type { Pace } from './pace.ts';
+import { type PatienceParts, patienceOf, retryLimit } from './patience.ts';
 
-/** How long a request waits for the calls of others, in each round. */
-const PATIENCE_MS = { first: 45_000, second: 240_000, alone: 0 };
-/** A possible retry joins a stream only if that moves on within this time. */
-const SIGN_OF_LIFE_MS = 400;
 const CATCH_UP_MS = 20;
-/** A retry can get here before the instance that it left has ended the lease. */
-const LEASE_END_MS = 200;
 
-interface Parts {
-  host: Host;
-  config: Pick<Config, 'joinWindowMs'>;
-  lookup: Lookup;
-  pace: Pace;
+interface Parts extends PatienceParts {
   report: Report;
-}
-
-/** A caller that states its time-out keeps half of what is left for a call of its own. */
-export function patienceOf(call: Call, round: Round, now: number): number {
-  const timeoutMs = 1000 * Number(headerOf(call.headers, 'x-stainless-timeout')) || Number.POSITIVE_INFINITY;
-  return Math.min(PATIENCE_MS[round], (call.startedAt + timeoutMs - now) / 2);
 }
 
 /** Whether a request may have an answer that it did not look up itself. */
@@ -67,19 +48,6 @@ export async function follow(parts: Parts, plan: Plan, flight: Flight, round: Ro
   return result;
 }
 
-/** How long a request that may be a retry waits for a flight at most. Undefined if it is none. */
-async function retryLimit({ host, config, lookup, pace }: Parts, call: KeyedCall, flight: Flight) {
-  const arrival = flight.noteArrival(call, config.joinWindowMs);
-  const least = call.traits.stream ? SIGN_OF_LIFE_MS : 0;
-  if (arrival === 'retry') return least;
-  if (arrival === 'in-crowd') return undefined;
-  if (host.missesDisconnects) return Math.max(least, pace.msLeft(call, host.now() - flight.openedAt));
-  const hasEnded = () => flight.state.is !== 'calling' || call.request.signal.aborted;
-  if (!flight.tookLease || (await flight.heartbeat.until(hasEnded, LEASE_END_MS))) return undefined;
-  const { position, busy } = await lookup.find(call.key, call);
-  return position && !busy ? least : undefined;
-}
-
 async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Promise<Outcome | Round | Fault> {
   const { host, lookup, report } = parts;
   const { call } = plan;
@@ -98,8 +66,10 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   await until(({ is }) => is !== 'looking' && (is !== 'queuing' || round !== 'first'));
   // The race:  1. the leader calls the provider   2. a purge returns   3. this request arrives.
   // The answer is from before the purge, so this request must not have it.
-  const joined = 'validity' in flight.state ? flight.state.validity : undefined;
-  if (joined && !(await lookup.areValid([joined], call))) return next;
+  const joined = flight.validity;
+  // The model that a reply names is a target too, and a stream is followed before that name is known.
+  const unknown = call.traits.stream ? [ANY_MODEL] : [];
+  if (joined && !(await lookup.areValid([{ ...joined, checked: [...joined.checked, ...unknown] }], call))) return next;
   // Once a stream has begun there is no way back, so a follower begins only one that has something to say.
   const isLive = (state: FlightState) =>
     state.is === 'streaming' && state.spool.progress > seen && state.spool.hasBeginning;
@@ -118,9 +88,9 @@ async function join(parts: Parts, plan: Plan, flight: Flight, round: Round): Pro
   }
   if (state.is !== 'unanswered') return next;
 
-  const { shared, onlyFor, isWorthRetrying } = state;
+  const { shared, wording, isWorthRetrying } = state;
   const isLastTry = round === 'second' || flight.hasQueued;
-  const isFitting = areTwins(call, flight.leader) && (!onlyFor || onlyFor === (await wordingOf(host, call)));
+  const isFitting = areTwins(call, flight.leader) && (!wording || wording === (await wordingOf(host, call)));
   // To ask again at once would only add to a rate limit.
   if (shared && isFitting && (isLastTry || shared.status === 429))
     return shared instanceof Fault ? shared : miss(call, shared, 'flight');

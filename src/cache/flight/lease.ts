@@ -1,13 +1,9 @@
-import { retryCount } from '../../call.ts';
-import type { Config } from '../../config/config.ts';
-import type { Host } from '../../host.ts';
 import type { Guard } from '../../store/guard.ts';
 import { FIRST_LEASE_MS, type Store } from '../../store/store.ts';
-import type { Found, Lookup } from '../lookup/lookup.ts';
+import type { Found } from '../lookup/lookup.ts';
 import type { KeyedCall } from '../policy.ts';
 import type { Flight } from './flight.ts';
-import { patienceOf } from './follow.ts';
-import type { Pace } from './pace.ts';
+import { holderFrom, type PatienceParts, patienceWith } from './patience.ts';
 
 /** A lease grows with its call: a long call needs few renewals, and a killed one holds others up no longer than it ran. */
 const MAX_LEASE_MS = 60_000;
@@ -15,16 +11,10 @@ const MAX_LEASE_MS = 60_000;
 const METERED_LEASE_MS = 25_000;
 /** Under 30 polls in 45 s, which leaves room among a free Worker's 50 subrequests. */
 const pollDelay = (poll: number) => Math.min(25 * 1.35 ** poll, 3000);
-/** Ends an owner token whose instance cannot tell when its callers leave. */
-const BLIND = '-b';
 
-interface Parts {
-  host: Host;
-  config: Pick<Config, 'joinWindowMs'>;
+interface Parts extends PatienceParts {
   store: Store;
   guard: Guard;
-  lookup: Lookup;
-  pace: Pace;
   /** A token that no other request has. */
   newOwner(): string;
 }
@@ -43,7 +33,7 @@ export class Lease implements Disposable {
     this.#call = call;
     // A stream takes no lease: waiting on another instance would cost it its first token.
     if (call.traits.stream || call.directives.onlyIfCached) return;
-    this.#owner = `${parts.newOwner()}-${parts.host.now()}${parts.host.missesDisconnects ? BLIND : ''}`;
+    this.#owner = holderFrom(parts.newOwner(), parts.host);
   }
 
   /** One round trip: the entry, or else the lease if it is free. */
@@ -55,21 +45,14 @@ export class Lease implements Disposable {
     return found;
   }
 
-  /** How long this request may wait for the call of another instance: a retry not at all, and a latecomer until that is overdue. */
-  patienceWith(holder: string): number {
-    const { host, config, pace } = this.#parts;
-    const call = this.#call;
-    if (!this.#owner || retryCount(call) > 0) return 0;
-    const ageMs = call.startedAt - Number(holder.split('-')[2]);
-    const mayBeRetry = ageMs > config.joinWindowMs && (host.missesDisconnects || holder.endsWith(BLIND));
-    const patience = patienceOf(call, 'first', host.now());
-    return mayBeRetry ? Math.min(patience, pace.msLeft(call, ageMs)) : patience;
+  mayWaitFor(holder: string): boolean {
+    return this.#owner !== undefined && patienceWith(this.#parts, this.#call, holder) > 0;
   }
 
   /** Waits for the call of one holder, and never for that of the next. */
   async outwait(first: Found & { busy: string }, flight: Flight): Promise<Found> {
     const { host } = this.#parts;
-    const deadline = host.now() + this.patienceWith(first.busy);
+    const deadline = host.now() + patienceWith(this.#parts, this.#call, first.busy);
     let found: Found = first;
     for (let poll = 0; found.busy === first.busy && host.now() < deadline; poll++) {
       const delay = Math.min(pollDelay(poll), deadline - host.now());

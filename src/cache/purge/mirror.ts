@@ -1,9 +1,12 @@
 import type { Stamp } from '../../store/stamp.ts';
 import type { LogUpdate, Position } from '../../store/store.ts';
+import { kindOf } from '../../targets.ts';
 
 /** How long after a purge another instance may still serve what it removed. */
 export const TRUST_MS = 1000;
 const MAX_RECORDS = 10_000;
+/** Counts as purged whenever any model is. */
+export const ANY_MODEL = 'any-model';
 
 /** None of `checked` was purged between the stamp and the generation `since`. */
 export interface Validity {
@@ -64,6 +67,8 @@ export class Mirror {
         this.#restartAt(update);
       } else {
         for (const [target, purgedAt] of update.purged) this.#purged.set(target, purgedAt);
+        if (update.purged.some(([target, at]) => at > generation && kindOf(target) === 'model'))
+          this.#purged.set(ANY_MODEL, update.generation);
         this.position = { log, generation: update.generation };
       }
     }
