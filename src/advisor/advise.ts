@@ -57,7 +57,7 @@ function advise(samples: Sample[], history: Period[], config: Config, source: Co
     message: `${twins.length.toLocaleString('en')} of the last ${samples.length.toLocaleString('en')} sampled misses differed from an earlier request only in ${difference}`,
     misses: twins.length,
     saving: costOf(twins),
-    hitRate: forecast(hours, twins.length / samples.length),
+    hitRate: forecast(hours, servedAmong(twins) / (servedAmong(samples) || 1)),
   });
 
   for (const provider of config.providers.values()) {
@@ -91,6 +91,9 @@ function costOf(twins: Sample[]): Finding['saving'] {
   const prices = twins.flatMap(({ usd }) => usd ?? []);
   return { usd: prices.length > 0 ? sum(prices) : null, seconds: sum(twins.map(({ ms }) => ms)) / 1000 };
 }
+
+/** The hit rate leaves out requests in shadow mode. */
+const servedAmong = (samples: Sample[]) => samples.filter(({ isShadow }) => !isShadow).length;
 
 /** The samples stand for the misses whose answers were stored. */
 function forecast(hours: Period[], share: number): Finding['hitRate'] {

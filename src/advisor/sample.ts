@@ -30,6 +30,7 @@ export interface Sample extends Fingerprint {
   ttlMs: number;
   ms: number;
   usd?: number;
+  isShadow?: true;
 }
 
 export interface Hashing {

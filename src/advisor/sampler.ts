@@ -83,6 +83,7 @@ export class Sampler {
       at,
       ttlMs: ttlOf(call, this.#parts.config),
       ms: cost.ms,
+      isShadow: call.treatment.mode === 'shadow' || undefined,
       usd:
         cost.usage &&
         (await this.#parts.loadPrices()).of(provider, model, usageOfRepeat(call, cost.usage), at, cost.model),

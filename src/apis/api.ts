@@ -33,6 +33,8 @@ export interface Traits {
   /** How many choices it asks for, and whether a stream is to end with its usage. */
   choices?: number;
   wantsUsage?: boolean;
+  /** The fewest vectors or ranks that a whole reply has. */
+  results?: number;
   /** The provider keeps the answer under its id, which a hit would share. */
   sharesId?: boolean;
   /** The id of the kept answer that it continues, or `true` if it names parts of some. */
@@ -60,6 +62,8 @@ export interface ToolCall {
 
 export interface Choice {
   finish?: Finish;
+  /** Its finish reason says that it calls a tool. */
+  claimsCall?: boolean;
   /** What the model said, without its reasoning. */
   text: string;
   toolCalls: ToolCall[];

@@ -86,7 +86,7 @@ function readInvoked(documents: JsonObject[], traits: Traits, isClosed: boolean)
   if (first.output || first.messageStart) return readConverse(documents);
   if (first.choices) return readChat(documents, traits, isClosed);
   if (first.embedding) return result(isVector(first.embedding), plainUsage(first.inputTextTokenCount));
-  return first.embeddings ? readCohereVectors(documents) : readText(documents);
+  return first.embeddings ? readCohereVectors(documents, traits) : readText(documents);
 }
 
 export const invokeModel: Api = {

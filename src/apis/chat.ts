@@ -11,8 +11,15 @@ const callerRuns = (type: string) => type === 'function' || type === 'custom';
 const isPure = ({ id, enabled }: JsonObject) =>
   enabled === false || /^(response-healing|file-parser|context-compression)$/.test(string(id));
 
+/** Gateways and local servers take these, to run tools or to keep a history. */
+const STATEFUL_FIELDS = ['mcp_servers', 'tool_ids', 'container', 'conversation', 'background'];
+/** Where providers put what a search found. */
+const SOURCE_FIELDS = ['citations', 'search_results', 'web_search', 'search_info', 'vertex_ai_grounding_metadata'];
+
+const isSet = (value: unknown) => (typeof value === 'object' ? Object.keys(value ?? {}).length > 0 : Boolean(value));
+
 function reachOf(body: JsonObject, model: string): Reach | undefined {
-  if (body.store === true) return 'stateful';
+  if (body.store === true || STATEFUL_FIELDS.some((name) => isSet(body[name]))) return 'stateful';
   // OpenAI, xAI, Qwen and Azure each switch on search with a field of their own.
   const searches = body.web_search_options || body.search_parameters || body.enable_search || body.data_sources;
   const hasPlugin = !objects([body.plugins ?? []].flat()).every(isPure);
@@ -22,16 +29,15 @@ function reachOf(body: JsonObject, model: string): Reach | undefined {
   return reachOfTools(body.tools, callerRuns) ?? (isLive ? 'live' : undefined);
 }
 
-/** How Groq, OpenAI, OpenRouter, Azure, Perplexity and xAI each show that they ran a tool. */
+/** How providers show that they ran a tool. */
 function reachShown(document: JsonObject, message: JsonObject): Reach | undefined {
   let reach: Reach | undefined;
   for (const { type } of objects(message.executed_tools)) reach = furthest(reach, reachOfHosted(string(type)));
+  if (isSet(object(message.provider_specific_fields).mcp_call_results ?? message.mcp_call_results)) return 'stateful';
   const usage = object(document.usage);
   const hasSources =
     objects(message.annotations).some(({ type }) => type === 'url_citation') ||
-    [object(message.context).citations, document.citations, document.search_results].some(
-      (found) => list(found).length > 0,
-    ) ||
+    [object(message.context).citations, ...SOURCE_FIELDS.map((name) => document[name])].some(isSet) ||
     Boolean(usage.num_sources_used || object(usage.server_tool_use).web_search_requests);
   return reach ?? (hasSources ? 'live' : undefined);
 }
@@ -93,6 +99,7 @@ export function readChat(documents: JsonObject[], { wantsUsage, estimatedInput }
       const calls = message.function_call ? [{ function: message.function_call }] : message.tool_calls;
       if (calls) addToolCalls(choice, objects(calls), openCalls, `${part.index ?? position}`);
       if (hasText(message.refusal)) choice.finish = 'refused';
+      if (message.images && hasLink(message.images)) flaw = 'expiring-link';
       if (part.error) flaw = 'error-body';
       finish(choice, part.finish_reason);
     });

@@ -1,5 +1,5 @@
 import { type JsonObject, list, object, objects, string } from '../json.ts';
-import type { Api, Reading, ToolCall } from './api.ts';
+import type { Api, Reading, ToolCall, Traits } from './api.ts';
 import { fromDocuments, fromLines } from './documents.ts';
 import { addToCall, areVectors, finish, inputText, joinedCalls, newChoice, plainUsage, result } from './reading.ts';
 import { conversationIn, hasLink } from './traits.ts';
@@ -74,9 +74,9 @@ export const cohereFirstChat: Api = {
 };
 
 /** A list of vectors, or such a list for each type that was asked for. */
-export function readCohereVectors([reply]: JsonObject[]): Reading {
+export function readCohereVectors([reply]: JsonObject[], traits: Traits): Reading {
   const lists = Array.isArray(reply?.embeddings) ? [reply.embeddings] : Object.values(object(reply?.embeddings));
-  return result(lists.length > 0 && lists.every(areVectors), billed(reply?.meta));
+  return result(lists.length > 0 && lists.every((vectors) => areVectors(vectors, traits)), billed(reply?.meta));
 }
 
 export const cohereEmbed: Api = {
@@ -85,6 +85,11 @@ export const cohereEmbed: Api = {
   content: ['texts', 'images', 'inputs'],
   volatile: [],
   accepts: ({ texts, images, inputs }) => Boolean(texts ?? images ?? inputs),
-  describe: (body) => ({ model: string(body.model), stream: false, reach: hasLink(body.inputs) ? 'live' : undefined }),
+  describe: (body) => ({
+    model: string(body.model),
+    stream: false,
+    results: list(body.texts ?? body.inputs).length,
+    reach: hasLink(body.inputs) ? 'live' : undefined,
+  }),
   read: fromDocuments(readCohereVectors),
 };

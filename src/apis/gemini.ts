@@ -2,7 +2,7 @@ import { count, type JsonObject, list, object, objects, string } from '../json.t
 import type { Api, Choice, Reach, Usage } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { plainPath } from './path.ts';
-import { choiceAt, finish, inputText, isVector, result } from './reading.ts';
+import { areVectors, choiceAt, finish, inputText, result } from './reading.ts';
 import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
 // Gemini accepts each request field in camelCase and in snake_case.
@@ -33,6 +33,7 @@ function reachShown({ groundingMetadata, urlContextMetadata, content }: JsonObje
   if (searchEntryPoint || list(webSearchQueries).length > 0 || sources.some(({ web, maps }) => web || maps))
     return 'grounded';
   if (objects(object(content).parts).some((part) => part.executableCode || part.codeExecutionResult)) return 'stateful';
+  if (objects(object(content).parts).some((part) => part.toolCall)) return 'live';
   return sources.length > 0 || list(object(urlContextMetadata).urlMetadata).length > 0 ? 'live' : undefined;
 }
 
@@ -42,7 +43,15 @@ function reachOf(body: JsonObject, baseUrl: string): Reach | undefined {
     .filter((kind) => !CALLER_TOOL.test(kind));
   if (hosted.some((kind) => GROUNDING_TOOL.test(kind))) return 'grounded';
   if (body.store === true || hosted.some((kind) => reachOfHosted(kind) === 'stateful')) return 'stateful';
-  const inputs = [body.contents, body.content, body.requests, object(body.generateContentRequest).contents];
+  const { contents, content, requests, systemInstruction, system_instruction, generateContentRequest } = body;
+  const inputs = [
+    contents,
+    content,
+    requests,
+    systemInstruction,
+    system_instruction,
+    object(generateContentRequest).contents,
+  ];
   return hosted.length > 0 || hasLink(inputs, (link) => isUploadedFile(link, baseUrl)) ? 'live' : undefined;
 }
 
@@ -79,10 +88,12 @@ export const generateContent: Api = {
 
   describe(body, { path, query, provider }) {
     const config = object(body.generationConfig ?? body.generation_config);
+    const type = string(config.responseMimeType ?? config.response_mime_type);
     return {
       model: modelIn(path),
+      results: list(body.requests).length,
       stream: new URLSearchParams(query).get('alt') === 'sse',
-      wantsJson: string(config.responseMimeType ?? config.response_mime_type).includes('json'),
+      wantsJson: type ? type.includes('json') : Boolean(config.responseJsonSchema ?? config.response_json_schema),
       reach: reachOf(body, provider.baseUrl),
       choices: count(config.candidateCount ?? config.candidate_count),
     };
@@ -127,10 +138,9 @@ export const embedContent: Api = {
   name: 'embed-content',
   conversation: undefined,
   path: /:(embedContent|batchEmbedContents)$/,
-  read: fromDocuments(([reply]) => {
-    const vectors = objects(reply?.embeddings ?? [reply?.embedding]);
-    const whole = vectors.length > 0 && vectors.every(({ values }) => isVector(values));
-    return result(whole, usageOf(reply?.usageMetadata));
+  read: fromDocuments(([reply], traits) => {
+    const vectors = objects(reply?.embeddings ?? [reply?.embedding]).map(({ values }) => values);
+    return result(areVectors(vectors, traits), usageOf(reply?.usageMetadata));
   }),
 };
 

@@ -28,7 +28,10 @@ export const interactions: Api = {
   describe: (body) => ({
     model: string(body.model),
     stream: body.stream === true,
-    wantsJson: [body.response_mime_type, object(body.response_format).mime_type].includes('application/json'),
+    wantsJson: [
+      body.response_mime_type,
+      ...objects([body.response_format].flat()).map((form) => form.mime_type),
+    ].includes('application/json'),
     reach: reachOf(body),
   }),
   read: fromDocuments((documents, { stream }) => {

@@ -63,6 +63,7 @@ export function readMessage(documents: JsonObject[]): Reading {
     const open = streamed.get(document.index);
     if (open) open.json += string(delta.partial_json);
     finish(choice, message.stop_reason ?? delta.stop_reason);
+    if (Object.values(object(object(message.usage).server_tool_use)).some(Boolean)) reach ??= 'live';
     if (message.usage) reports.push(object(message.usage));
   }
   // A streamed call begins with `{}`, which its pieces replace.

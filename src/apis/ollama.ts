@@ -45,9 +45,9 @@ export const ollamaEmbed: Api = {
   content: ['input'],
   volatile: ['keep_alive'],
   accepts: ({ model, input }) => Boolean(model && input),
-  describe: (body) => ({ model: string(body.model), stream: false }),
-  read: fromDocuments(([reply]) =>
-    result(areVectors(reply?.embeddings), plainUsage(reply?.prompt_eval_count), reply?.model),
+  describe: (body) => ({ model: string(body.model), stream: false, results: list(body.input).length }),
+  read: fromDocuments(([reply], traits) =>
+    result(areVectors(reply?.embeddings, traits), plainUsage(reply?.prompt_eval_count), reply?.model),
   ),
   errorBody: ollamaChat.errorBody,
 };

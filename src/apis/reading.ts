@@ -1,5 +1,5 @@
 import { count, list, object, string } from '../json.ts';
-import type { Choice, Finish, Reading, ToolCall, Usage } from './api.ts';
+import type { Choice, Finish, Reading, ToolCall, Traits, Usage } from './api.ts';
 
 export const hasText = (value: unknown) => typeof value === 'string' && /\S/.test(value);
 
@@ -24,13 +24,14 @@ export function addToCall(calls: Map<unknown, ToolCall>, place: unknown, name: u
 export const joinedCalls = (calls: Map<unknown, ToolCall>) =>
   Array.from(calls.values(), ({ name, input }) => ({ name, input: input || '{}' }));
 
+const CALLS_TOOL = /^(tool_(calls?|use)|function_call)$/i;
 /** Servers that only resemble an API bring their own words, so all APIs share these. Any other is not known to be good. */
 const FINISHES: [Finish, RegExp][] = [
   [
     'done',
     /^(stop(ped|_sequence|_token|_word)?|eos(_token)?|eo[gt]|end(_turn|_of_(text|turn))?|completed?|finished|done)$/i,
   ],
-  ['done', /^(tool_(calls?|use)|function_call)$/i],
+  ['done', CALLS_TOOL],
   ['limit', /^(length|max_(output_|new_)?tokens|model_(length|context_window_exceeded))$/i],
   ['refused', /^(content_filter(ed)?|refusal|safety|recitation|prohibited_content|guardrail_intervened)$/i],
 ];
@@ -38,6 +39,7 @@ const FINISHES: [Finish, RegExp][] = [
 /** Notes a finish reason. A bad one stands, whatever follows it. */
 export function finish(choice: Choice, reason: unknown): void {
   if (!reason || choice.finish === 'refused' || choice.finish === 'unknown') return;
+  choice.claimsCall = CALLS_TOOL.test(string(reason));
   choice.finish = FINISHES.find(([, words]) => words.test(string(reason)))?.[0] ?? 'unknown';
 }
 
@@ -48,7 +50,8 @@ export function isVector(values: unknown): boolean {
   return /[^ACIg=\s]/.test(values) && !/^AADA[f/]/.test(values);
 }
 
-export const areVectors = (vectors: unknown) => list(vectors).length > 0 && list(vectors).every(isVector);
+export const areVectors = (vectors: unknown, { results }: Traits) =>
+  list(vectors).length >= (results || 1) && list(vectors).every(isVector);
 
 export function plainUsage(input: unknown, output?: unknown): Usage | undefined {
   const tokens = count(input);

@@ -1,4 +1,4 @@
-import { object, objects } from '../json.ts';
+import { count, list, object, objects } from '../json.ts';
 import type { Api } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { plainUsage, result } from './reading.ts';
@@ -13,11 +13,12 @@ export const rerank: Api = {
   describe: (body, { path }) => ({
     model: modelName(body, path),
     stream: false,
+    results: Math.min(list(body.documents).length, count(body.top_n ?? body.top_k) ?? Number.POSITIVE_INFINITY),
     reach: hasLink([body.query, body.documents]) ? 'live' : undefined,
   }),
-  read: fromDocuments(([reply]) => {
+  read: fromDocuments(([reply], { results }) => {
     const ranked = objects(reply?.results ?? reply?.data);
-    const isWhole = ranked.length > 0 && ranked.every((item) => typeof item.relevance_score === 'number');
+    const isWhole = ranked.length >= (results || 1) && ranked.every((item) => typeof item.relevance_score === 'number');
     return result(isWhole, plainUsage(object(reply?.usage).total_tokens), reply?.model);
   }),
 };

@@ -64,10 +64,10 @@ export const responses: Api = {
     let reach: Reach | undefined;
     // Some servers leave `output` out of the last event, having sent each item in an event of its own.
     const streamed = documents.filter((event) => event.type === 'response.output_item.done').map(({ item }) => item);
+    for (const { type } of objects([...streamed, ...list(response.output)]).filter(isHosted))
+      reach = furthest(reach, reachOfHosted(string(type)));
     for (const item of objects(streamed.length > list(response.output).length ? streamed : response.output)) {
-      if (isHosted(item)) {
-        reach = furthest(reach, reachOfHosted(string(item.type)));
-      } else if (CALLER_TOOL_CALL.test(string(item.type))) {
+      if (!isHosted(item) && CALLER_TOOL_CALL.test(string(item.type))) {
         const input = item.arguments ?? item.input ?? item.action ?? item.operation;
         choice.toolCalls.push({
           name: string(item.name ?? item.type),
@@ -78,6 +78,7 @@ export const responses: Api = {
       choice.hasData ||= item.type === 'image_generation_call' && hasText(item.result);
       for (const part of item.type === 'message' ? objects(item.content) : []) {
         choice.text += string(part.text);
+        if (objects(part.annotations).some(({ type }) => type === 'url_citation')) reach ??= 'live';
         if (part.type === 'refusal') choice.finish = 'refused';
       }
     }

@@ -4,10 +4,10 @@ import { plainPath } from './path.ts';
 
 /** The fields that lead from a message to a linked image or file. Tool arguments lie under none of them. */
 const TOWARDS_LINKS =
-  /^(content|output|parts|source|file|fileData|input_audio|document|image|video|s3Location|toolResult)$/;
+  /^(content|output|parts|source|file|fileData|input_audio|document|image|video|s3Location|mediaSource|toolResult|function_?[rR]esponse)$/;
 const LINK_FIELD = /^(ur[li]|images?|video|audio|file_data|fileUri|gcsUri|\w+_ur[li])$/;
-/** A URL of any scheme, or a path on the server. Base64 has neither a colon nor a dot. */
-const isLink = (text: string) => /^(?!\s*data:)[^:.]{0,1024}[:.]/i.test(text);
+/** A URL of any scheme, or a path on the server. Base64 has neither a colon nor a dot, and of a JPEG begins with `/9j/`. */
+const isLink = (text: string) => /^(?!\s*data:)[^:.]{0,1024}[:.]|^\/(?!9j\/)\w.{0,1024}$/i.test(text);
 
 /**
  * Whether messages link to something that can change under the same name.
@@ -18,12 +18,11 @@ export function hasLink(value: unknown, isFixed?: (link: string) => boolean): bo
   if (!isObject(value)) return false;
   for (const name in value) {
     const member = value[name];
-    if (typeof member === 'string') {
-      if (name !== 'content' && name !== 'role' && LINK_FIELD.test(name) && isLink(member) && !isFixed?.(member))
-        return true;
-    } else if ((TOWARDS_LINKS.test(name) || LINK_FIELD.test(name)) && hasLink(member, isFixed)) {
+    if (typeof member === 'string' && (name === 'content' || name === 'role')) continue;
+    const namesLinks = LINK_FIELD.test(name);
+    if (namesLinks && [member].flat().some((item) => typeof item === 'string' && isLink(item) && !isFixed?.(item)))
       return true;
-    }
+    if ((namesLinks || TOWARDS_LINKS.test(name)) && hasLink(member, isFixed)) return true;
   }
   return false;
 }

@@ -69,19 +69,33 @@ function faultOf({ choices, ended, reach }: Reading, { traits, rules }: Expectat
 }
 
 /** Open models write their reasoning into the text. A chat template may have written the opening tag for them. */
-export const REASONING =
-  /^\s*[<[◁](\w+:)?(think(ing)?|reasoning|thought)[>\]▷][\s\S]*?([<[◁]\/(\w+:)?\2[>\]▷]|$)|^[\s\S]*<\/think>/i;
+export const REASONING = new RegExp(
+  [
+    /^\s*[<[◁](\w+:)?(think(ing)?|reasoning|thought)[>\]▷][\s\S]*?([<[◁]\/(\w+:)?\2[>\]▷]|$)/,
+    /^\s*<\|(begin_of_thought|start_thinking)\|>[\s\S]*?(<\|(end_of_thought|end_thinking)\|>|$)/,
+    /^\s*<\|channel\|>analysis[\s\S]*?(<\|channel\|>final<\|message\|>|$)/,
+    /^[\s\S]*<\/think>/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'i',
+);
 
 const isJson = (text: string) => parseJson(text) !== undefined;
 
-function faultOfChoice({ finish, text, toolCalls, hasData }: Choice, traits: Traits): NotStoredReason | undefined {
+function faultOfChoice(
+  { finish, claimsCall, text, toolCalls, hasData }: Choice,
+  traits: Traits,
+): NotStoredReason | undefined {
   if (finish === 'refused') return 'refusal';
   if (finish === 'unknown') return 'unknown-finish';
-  const said = text.replace(REASONING, '');
+  // A model may think again, and be cut off then.
+  const said = text.replace(REASONING, '').replace(REASONING, '');
   const isCall = toolCalls.length > 0;
   if (!hasText(said) && !hasData && !isCall) return 'empty';
   if (finish === 'limit' && (traits.wantsJson || isCall)) return 'cut-json';
   // A finish reason can lie.
+  if ((claimsCall && !isCall) || toolCalls.some(({ name }) => !name)) return 'malformed';
   if (toolCalls.some(({ input, isFreeform }) => !isFreeform && !isJson(input))) return 'invalid-json';
   return traits.wantsJson && !isCall && !hasData && !isJson(text) && !isJson(said) ? 'invalid-json' : undefined;
 }

@@ -1,4 +1,4 @@
-import { count, object, objects } from '../json.ts';
+import { count, list, object, objects } from '../json.ts';
 import type { Api } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { generateContent, modelIn } from './gemini.ts';
@@ -25,14 +25,15 @@ export const vertexEmbeddings: Api = {
   describe: (body, { path }) => ({
     model: modelIn(path),
     stream: false,
+    results: list(body.instances).length,
     reach: hasLink(body.instances) ? 'live' : undefined,
   }),
-  read: fromDocuments(([reply]) => {
+  read: fromDocuments(([reply], traits) => {
     const predictions = objects(reply?.predictions);
     const embedded = predictions.map(({ embeddings }) => object(embeddings));
     const vectors = predictions.map((one, at) => embedded[at]?.values ?? one.textEmbedding ?? one.imageEmbedding);
     const tokens = embedded.reduce((sum, { statistics }) => sum + (count(object(statistics).token_count) ?? 0), 0);
-    return result(areVectors(vectors), plainUsage(tokens || undefined));
+    return result(areVectors(vectors, traits), plainUsage(tokens || undefined));
   }),
   errorBody: generateContent.errorBody,
 };

@@ -37,6 +37,10 @@ export interface SearchReply {
 /** The same for any letter case, kind of space, or way of writing an accent. */
 const folded = (text: string) => text.normalize('NFC').replace(/\s+/g, ' ').toLowerCase().replaceAll('ς', 'σ');
 
+/** JSON answers and tool calls are searched for the words that they stand for, too. */
+const withoutEscapes = (text: string) =>
+  text.replace(/\\(u[\da-fA-F]{4}|["\\/nrt])/g, (escaped) => JSON.parse(`"${escaped}"`));
+
 /** One bounded step through the entries that can be served. */
 export async function search(parts: SearchParts, query: string, from: string | undefined): Promise<SearchReply> {
   const { config, host, store } = parts;
@@ -48,7 +52,8 @@ export async function search(parts: SearchParts, query: string, from: string | u
     for await (const entry of liveEntries(parts, keys)) {
       reply.scanned++;
       bytes += entry.body.length;
-      const { text, reading } = readEntry(entry);
+      const { text: written, reading } = readEntry(entry);
+      const text = folded(written).includes(wanted) ? written : withoutEscapes(written);
       const at = folded(text).indexOf(wanted);
       if (at >= 0 || [reading?.id?.toLowerCase(), entry.header.key].includes(wanted)) {
         const { text: _, ...view } = viewOf(entry, config, prices, host.now());

@@ -55,8 +55,8 @@ export function admit(call: Call, members: readonly Member[]): void {
   };
   call.headers = call.headers.filter((header) => {
     const [, scheme = '', credential = ''] = CREDENTIAL.exec(header[1]) ?? [];
-    // Anywhere else the team's key might be echoed or logged, so there a token is only withheld.
-    if (!CREDENTIAL_HEADERS.includes(header[0])) return !ownerOf(credential);
+    // Anywhere else the team's key might be echoed or logged, so there a token is only withheld, in a URL too.
+    if (!CREDENTIAL_HEADERS.includes(header[0])) return !ownerOf(credential) && !header[1].includes(TOKEN_PREFIX);
     const key = teamKeyFor(credential);
     if (key) header[1] = scheme + key;
     return true;

@@ -1,4 +1,4 @@
-import { type Bytes, toText } from '../bytes.ts';
+import { type Bytes, toBytes, toText } from '../bytes.ts';
 import type { Host } from '../host.ts';
 import type { JsonObject } from '../json.ts';
 import type { ParsedBody } from './body.ts';
@@ -8,6 +8,14 @@ const MAX_PARTS = 1000;
 const TAIL_BYTES = 128;
 
 export const isForm = (contentType = '') => /^multipart\/form-data\b/i.test(contentType);
+
+function occurrences(bytes: Bytes, wanted: Bytes): number {
+  const first = wanted[0] as number;
+  let count = 0;
+  for (let at = bytes.indexOf(first); at >= 0; at = bytes.indexOf(first, at + 1))
+    if (bytes[at + 1] === wanted[1] && wanted.every((byte, offset) => bytes[at + offset] === byte)) count++;
+  return count;
+}
 
 /** A form as a JSON object: a repeated name is a list, and a file stands as its name, type and digest. */
 export async function parseForm(
@@ -21,6 +29,8 @@ export async function parseForm(
   const reading = new Response(bytes, { headers: { 'content-type': contentType } }).formData();
   const parts = [...((await reading.catch(() => undefined)) ?? [])];
   if (parts.length === 0 || parts.length > MAX_PARTS) return 'bad-form';
+  // It may also skip a part that it cannot name, which the provider would read.
+  if (occurrences(bytes, toBytes(`--${boundary}`)) !== parts.length + 1) return 'bad-form';
   const members: [string, unknown][] = [];
   for (const [name, named] of Map.groupBy(parts, ([name]) => name)) {
     const values: unknown[] = [];

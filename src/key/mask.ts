@@ -16,6 +16,7 @@ const MARK = '\ue000';
 /** Past this, a request is keyed with no masks. */
 const MAX_MASKED = 5000;
 const TOOL_ID = /^(tool_call_id|tool_use_id|call_id|toolUseId)$/;
+const HOLDS_RESULT = /^(functionResponse|function_response|toolResult)$/;
 const HOLDS_CALL = /^(tool_calls|functionCall|functionResponse|function_call|function_response)$/;
 /** What is under these is a tool's own data, whatever its names. */
 const TOOL_DATA = /^(args|arguments|response|json|parameters|input_schema)$/;
@@ -45,7 +46,8 @@ function elsewhere([first]: Masked[]): Pattern[] {
     name: (first as Masked).by,
     *find(text) {
       for (let at = text.indexOf(value); at >= 0; at = text.indexOf(value, at + value.length))
-        if (!/[\w-]/.test(text[at + value.length] ?? '')) yield [at, at + value.length];
+        if (!/\w/.test(text[at - 1] ?? '') && !/[\w-]/.test(text[at + value.length] ?? ''))
+          yield [at, at + value.length];
     },
   }));
 }
@@ -56,6 +58,7 @@ class Masking {
   readonly #renamesCalls: boolean;
   readonly #renamesItems: boolean;
   readonly #masked: Masked[] = [];
+  readonly #callIds = new Set<unknown>();
   readonly #numbers = new Map<string, number>();
   readonly #path: string[] = [];
 
@@ -96,7 +99,15 @@ class Masking {
   #renamer(name: string, holder: JsonObject): string | undefined {
     const path = this.#path;
     const isInCall = holder.type === 'tool_use' || path.slice(-2).some((step) => HOLDS_CALL.test(step));
-    if (this.#renamesCalls && (TOOL_ID.test(name) || (name === 'id' && isInCall))) return 'tool-ids';
+    if (this.#renamesCalls && (TOOL_ID.test(name) || (name === 'id' && isInCall))) {
+      const isResult =
+        name.startsWith('tool_') ||
+        /_(output|result)$/.test(string(holder.type)) ||
+        HOLDS_RESULT.test(path.at(-1) as string);
+      if (!isResult) this.#callIds.add(holder[name]);
+      // Where the call is kept at the provider, only its id says which one a result answers.
+      return this.#callIds.has(holder[name]) ? 'tool-ids' : undefined;
+    }
     // An item that brings its own content, as opposed to one that names what the provider has kept.
     const isItem =
       path.length === 2 &&

@@ -6,16 +6,17 @@ import type { Call } from '../call.ts';
 import { isObject, type JsonObject, object } from '../json.ts';
 
 const OWNED_FIELD =
-  /^(file_?ids?|file_?uri|vector_store_ids|container(_id)?|cached_?content|encrypted_content|data_sources|s3Location|gcsUri|guardrail(Config|Identifier)|preset|skills|connector_id|lora(_.*)?|adapter(_id)?)$/i;
+  /^(file_?ids?|file_?uri|vector_store_ids|container(_id)?|cached_?content|encrypted_content|data_sources|s3Location|gcsUri|guardrail(Config|Identifier)|preset|prompt_id|voice_id|skills|connector_id|lora(_.*)?|adapter(_id)?)$/i;
 const OWNED_MODEL =
   /(^|[:.])ft[:-]|-ft$|tunedModels\/|\/endpoints\/|^arn:|^accounts\/(?!fireworks\/)|@preset\/|^[^/]+\/.+-(?!20\d{6})[\da-f]{8}$/i;
-/** Reasoning that only the account which asked for it can send back. */
-const ENCRYPTED = 'reasoning.encrypted_content';
-const HANDED_OUT = /"(file_?id|file_?uri|container(_id)?|encrypted_content)":\s*["{]|"audio":\s*\{\s*"id"/i;
+/** An uploaded file, or reasoning that only the account which asked for it can send back. */
+const OWNED_VALUE = /^(files\/[\w-]+$|fileid:\/\/|reasoning\.encrypted)/;
+const HANDED_OUT =
+  /"(file_?id|file_?uri|container(_id)?|encrypted_content)":\s*["{]|"reasoning\.encrypted"|"audio":\s*\{\s*"id"/i;
 
 function hasOwnedField(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(hasOwnedField);
-  if (!isObject(value)) return value === ENCRYPTED;
+  if (!isObject(value)) return typeof value === 'string' && OWNED_VALUE.test(value);
   if (value.type === 'reasoning' && value.id) return true;
   return Object.entries(value).some(([name, member]) => {
     // A schema's properties are the caller's own words.
@@ -26,9 +27,10 @@ function hasOwnedField(value: unknown): boolean {
   });
 }
 
-export const namesOwned = (body: JsonObject, { model, sharesId, continues }: Traits, { path, headers }: Call) =>
+export const namesOwned = (body: JsonObject, { model, sharesId, continues, reach }: Traits, { path, headers }: Call) =>
   headers.some(([name]) => name.includes('guardrail')) ||
-  Boolean(sharesId || continues || object(body.prompt).id) ||
+  // What a hosted tool or a link can read depends on whose key it is.
+  Boolean(sharesId || continues || reach || object(body.prompt).id) ||
   OWNED_MODEL.test(model) ||
   OWNED_MODEL.test(path) ||
   hasOwnedField(body);

@@ -21,6 +21,7 @@ export class SqliteConnection implements Sql {
   readonly #atomically: ReturnType<Database['transaction']>;
   /** The write-ahead log is a twentieth of the cap at most, and so is the reserve. */
   readonly #logBytes: number;
+  #mustScrub = false;
 
   constructor(file: string, maxBytes: number) {
     this.#file = file;
@@ -103,10 +104,17 @@ export class SqliteConnection implements Sql {
     this.#pragmas('wal_checkpoint(TRUNCATE)');
   }
 
+  scrubSoon(): void {
+    this.#mustScrub = true;
+  }
+
   /** Gives free pages back to the disk, a few at a time, and keeps the reserve with which a full disk can be erased. */
   async shrink(): Promise<void> {
-    const isLoose = () => this.canShrink && this.#number('freelist_count') * PAGE_BYTES > this.#logBytes / 2;
-    if (isLoose()) {
+    const isScrub = this.#mustScrub;
+    const slackBytes = isScrub ? 0 : this.#logBytes / 2;
+    const isLoose = () => this.canShrink && this.#number('freelist_count') * PAGE_BYTES > slackBytes;
+    if (isScrub || isLoose()) {
+      this.#mustScrub = false;
       const free = () => this.#database.run(`PRAGMA incremental_vacuum(${PAGES_FREED_AT_ONCE})`);
       while (isLoose()) await this.transaction(free, 'freeing').then(() => this.pause());
       this.#pragmas('wal_checkpoint(TRUNCATE)');

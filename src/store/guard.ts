@@ -30,7 +30,7 @@ export class Guard {
   /** A full store refuses writes but still has answers to give. */
   readonly #writes = new Breaker();
   readonly #store: Pick<Store, 'movedAt'>;
-  #wasWell = true;
+  #logged: 'well' | 'failing' | 'refusing' = 'well';
   #refusedAt = Number.NEGATIVE_INFINITY;
 
   constructor(host: Host, store: Pick<Store, 'movedAt'>, timeoutMs: number, report: Report) {
@@ -94,8 +94,9 @@ export class Guard {
 
   #logChange(): void {
     const reason = this.#all.reason ?? this.#writes.reason;
-    if (this.#wasWell === !reason || (!reason && this.#host.now() - this.#refusedAt < STEADY_MS)) return;
-    this.#wasWell = !reason;
+    const state = this.#all.reason ? 'failing' : reason ? 'refusing' : 'well';
+    if (state === this.#logged || (!reason && this.#host.now() - this.#refusedAt < STEADY_MS)) return;
+    this.#logged = state;
     const effect = this.#all.reason ? 'Requests go to the provider.' : 'What it holds is still served.';
     this.#host.log(reason ? `The store is unwell (${reason}). ${effect}` : 'The store is well again.');
   }

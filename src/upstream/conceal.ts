@@ -11,7 +11,9 @@ const DUMMY_KEY =
 export function spellingsOf(secret: string): string[] {
   if (secret.length < 8 || DUMMY_KEY.test(secret)) return [];
   const inJson = JSON.stringify(secret).slice(1, -1);
-  return [...new Set([secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())])];
+  const whole = [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())];
+  // Encoders differ in which signs they escape and how, but all leave these runs as they are.
+  return [...new Set([...whole, ...(secret.match(/[\w-]{12,}/g) ?? [])])];
 }
 
 /** A reply's headers, with stars in place of a secret. */

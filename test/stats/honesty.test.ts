@@ -124,3 +124,36 @@ test.each([
 ])('a closed proxy names the settings in use: %j', (source, advice) =>
   expect(howToOpen({ file: 'reprise.toml', ...source })).toContain(advice),
 );
+
+test('a search finds words that JSON has escaped', async () => {
+  const world = newWorld();
+  const instance = world.start();
+  world.upstream.respond = (call) => call.answer('{"note":"Caf\\u00e9 says\\n\\"hi\\""}');
+  await instance.chat('q');
+  const { text } = await instance.admin(`/_admin/entries?q=${encodeURIComponent('café says "hi"')}`);
+  expect(JSON.parse(text).entries).toHaveLength(1);
+});
+
+test("shadowed requests do not thin out the advisor's forecast", async () => {
+  const instance = newWorld().start({
+    settings: { providers: { openai: { rules: [{ model: 'o', mode: 'shadow' }] } } },
+  });
+  for (let run = 0; run < 20; run++) {
+    await instance.chat('q', { nonce: `n${run}` });
+    await instance.chat(`other ${run}`, { model: 'o' });
+  }
+  expect((await instance.stats()).advisor.findings[0].hitRate.expected).toBeCloseTo(19 / 20);
+});
+
+test('a store that goes from refusing writes to not answering is logged again', async () => {
+  const world = newWorld();
+  const instance = world.start();
+  world.store.write = () => Promise.reject(new Error('OOM command not allowed'));
+  await instance.chat('one');
+  world.store.read = () => Promise.reject(new Error('ECONNREFUSED'));
+  await instance.chat('two');
+  expect(instance.logs.slice(0, 2)).toEqual([
+    expect.stringContaining('still served'),
+    expect.stringContaining('go to the provider'),
+  ]);
+});

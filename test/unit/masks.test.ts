@@ -88,10 +88,17 @@ test.each([
     '2. Januar 2027',
     '2027年1月2日',
     '**January 2**',
+    '01/02/27',
+    'le 2 janvier',
+    '1月2日',
     'backup_2027_01_02.sql',
   ].map((said) => ['2027-01-02', said, true]),
   ['2027-01-02', 'The war ended on September 8, 1945, and 2 million came home.', false],
   ['21:15', '9:15 PM', true],
+  ['15:00', 'Booked for 3 PM', true],
+  ['15:00', 'Booked for 3 people', false],
+  [U1, U1.replaceAll('-', ''), true],
+  ['ticket-42', '{"ticket":42}', true],
   [U1, 'Order 0B9F1C1E', true],
   ['ticket-4711', 'Ticket #4711', true],
   ['ticket-4711', 'Your ticket is open', false],
@@ -100,6 +107,33 @@ test.each([
 ])('%s in %j: quoted %s', (value, said, expected) =>
   expect(quotesIn(Buffer.from(said), undefined, [{ value }]).length > 0).toBe(expected),
 );
+
+test.each([
+  ['a citation', '{"cited_text":"as of 2 January"}'],
+  ['an echoed setting', '{"format":{"description":"Due 2027-01-02"}}'],
+  [
+    'two fields that stream side by side',
+    ['2027-0', '1-02'].map((piece) => `{"reasoning":"${piece}","text":"${piece}"}`).join(),
+  ],
+  ['a wrapped event', `{"bytes":"${btoa('{"thinking":"It is 2027-01-02"}')}"}`],
+  ['the prompt as tokens', '{"context":[1,2]}'],
+])('a value is quoted in %s too', (_name, reply) =>
+  expect(quotesIn(Buffer.from(reply), { choices: [] }, [{ value: '2027-01-02' }])).toHaveLength(1),
+);
+
+test('a result keeps its id where the call is not in the request', () => {
+  const results = (...ids) => ({
+    messages: ids.map((tool_call_id, at) => ({ role: 'tool', tool_call_id, content: `${at}` })),
+  });
+  expect(keyOf(results('a', 'b'))).not.toBe(keyOf(results('b', 'a')));
+});
+
+test("a working folder is not masked at the end of another's address", () => {
+  const agents = rulesFor(configured(['agents']), chat);
+  const key = (folder) =>
+    canonicalBody({ value: chatBody(`<cwd>${folder}</cwd> Open x.example${folder}`), ambiguous: false }, agents);
+  expect(key('/apps')).not.toBe(key('/apis'));
+});
 
 test("agents masks the tools' own lines, and none of the user's words", () => {
   const agents = rulesFor(configured(['agents']), chat);

@@ -58,3 +58,18 @@ test('a database from a newer release is refused', () => {
   sql.all('UPDATE head SET version = 99');
   expect(() => migrate({ ...sql })).toThrow('newer version');
 });
+
+test('a listing meets an entry that is used, and so moved, while it goes on', async () => {
+  const { store } = open(1_000_000);
+  const keys = Array.from({ length: 400 }, (_, index) => `k${index}`);
+  await store.write(keys.map((key) => ({ key, value: new Uint8Array(1000), ttlMs: 1000 })));
+  let step = await store.list();
+  const met = new Set(step.keys);
+  await store.read([], { log: '', generation: 0 }, { used: ['k150'] });
+  await settle();
+  while (step.cursor) {
+    step = await store.list(step.cursor);
+    for (const key of step.keys) met.add(key);
+  }
+  expect(met).toEqual(new Set(keys));
+});

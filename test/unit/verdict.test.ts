@@ -79,6 +79,12 @@ test.each([
   ['malformed', chat, `${delta('a')}data: {oops\n\n${STREAM_END}`],
   ['unknown-finish', chat, delta('a', 'constructor') + STREAM_END],
   [undefined, responses, event({ type: 'response.completed', response: { status: 'completed', output } })],
+  [
+    'hosted-tool',
+    responses,
+    event({ type: 'response.output_item.done', item: { type: 'mcp_call' } }) +
+      event({ type: 'response.completed', response: completed(...output) }),
+  ],
   ['unfinished', responses, event({ type: 'response.created', response: { status: 'in_progress' } })],
   [undefined, messages, claude('end_turn') + event({ type: 'message_stop' })],
   ['no-end-marker', messages, claude('end_turn')],
@@ -130,7 +136,7 @@ test.each([
   ['invalid-json', chat, choice({ function_call: { name: 'f', arguments: '{"text":"buy fl' } }, 'function_call')],
   ['invalid-json', responses, completed({ type: 'function_call', arguments: '{' })],
   [undefined, responses, completed({ type: 'custom_tool_call', input: 'not JSON' })],
-  [undefined, chat, choice({ tool_calls: [{ custom: { input: 'not JSON' } }] }, 'tool_calls')],
+  [undefined, chat, choice({ tool_calls: [{ custom: { name: 'f', input: 'not JSON' } }] }, 'tool_calls')],
   ['hosted-tool', responses, completed({ type: 'mcp_call' }, ...output)],
   ['hosted-tool', responses, completed({ type: 'shell_call' }, { type: 'shell_call_output' }, ...output)],
   [undefined, responses, completed({ type: 'shell_call' })],
@@ -138,6 +144,31 @@ test.each([
   ['hosted-tool', chat, { ...choice({ content: 'a' }, 'stop'), citations: ['https://example.com'] }],
   ['hosted-tool', generateContent, candidate('STOP', [{ executableCode: {} }, { text: 'a' }])],
   ['empty', embedContent, { embedding: { values: [0, 0] } }],
+  [undefined, embedContent, { embeddings: [{ values: [1] }, { values: [2] }] }, { results: 2 }],
+  ['empty', embedContent, { embeddings: [{ values: [1] }] }, { results: 2 }],
+  ['malformed', chat, choice({ content: 'I will look' }, 'tool_calls')],
+  ['malformed', chat, choice({ tool_calls: [{ function: { arguments: '{}' } }] }, 'tool_calls')],
+  ...['<|channel|>analysis<|message|>hm', '<|START_THINKING|>hm', '<think>a</think><think>b'].map((content) => [
+    'empty',
+    chat,
+    choice({ content }, 'length'),
+  ]),
+  [
+    undefined,
+    chat,
+    choice({ content: '<|channel|>analysis<|message|>hm<|channel|>final<|message|>{}' }, 'stop'),
+    JSON_MODE,
+  ],
+  ['expiring-link', chat, choice({ images: [{ image_url: { url: 'https://example.com/a.png' } }] }, 'stop')],
+  ['hosted-tool', chat, { ...choice({ content: 'a' }, 'stop'), search_info: { search_results: [] } }],
+  ['hosted-tool', messages, { ...claudeSaying({ text: 'a' }), usage: { server_tool_use: { web_search_requests: 1 } } }],
+  [undefined, messages, { ...claudeSaying({ text: 'a' }), usage: { server_tool_use: { web_search_requests: 0 } } }],
+  [
+    'hosted-tool',
+    responses,
+    completed({ type: 'message', content: [{ text: 'a', annotations: [{ type: 'url_citation' }] }] }),
+  ],
+  ['hosted-tool', generateContent, candidate('STOP', [{ toolCall: {} }, { text: 'a' }])],
 ])('a JSON reply: %s (%#)', (reason, api, json, traits) => {
   expect(ofJson(api, json, traits).notStored).toBe(reason);
 });

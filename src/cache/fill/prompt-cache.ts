@@ -72,7 +72,8 @@ export class PromptCache {
     )
       return;
     const text = toText(bytes);
-    if (/(?<!\\)"cache_control"\s*:/.test(text)) return;
+    // Decoding has dropped a byte order mark, which the provider must still get.
+    if (bytes[0] === 0xef || /(?<!\\)"cache(_|\\u005f)control"\s*:/i.test(text)) return;
     const body = object(parseJson(text));
     const paths = this.#places(call, body, this.#blocksOf(call, body));
     if (paths.length === 0) return;

@@ -54,7 +54,7 @@ export class WholePlan implements Plan {
     const unmarked = call.provider.promptCache && call.treatment.mode === 'cache' && promptCache.mark(call);
     let reply = await fill.send(call.body.take());
     // A mark must never be why a request fails.
-    if (unmarked && reply.status === 400) {
+    if (unmarked && (reply.status === 400 || reply.status === 422)) {
       await reply.bytes().catch(() => {});
       Object.assign(call, { isMarked: false, length: unmarked.length });
       reply = await fill.send(unmarked);

@@ -23,7 +23,7 @@ import type { Purges } from './purges.ts';
 
 const KEPT_ANSWER = /\/responses\/(?!(?:input_tokens|compact)$)([^/]+)(\/cancel|\/input_items)?$/;
 const MAX_ERROR_BYTES = 64 * 1024;
-const GONE = /not[ _]found|not exist|no longer|expired|deleted/i;
+const GONE = /not[ _](be )?found|unknown response|not exist|no longer|expired|deleted/i;
 
 export const concernsIds = ({ api, route, path }: Call) =>
   api ? api.echoed !== undefined : !route && KEPT_ANSWER.test(plainPath(path));

@@ -31,7 +31,10 @@ export function showHeadline({ totals, latency }) {
   const estimated = saved.estimated > 0 ? ` Estimated for ${counted(saved.estimated, 'answer')}.` : '';
   byId('money').style.setProperty('--letters', String(atLeast(saved).length));
   fill('money', atLeast(saved));
-  fill('money-note', `Misses were billed ${atLeast(billed)}.${unpriced}${marked}`);
+  fill(
+    'money-note',
+    `Misses${totals.shadow.requests > 0 ? ' and shadowed calls' : ''} were billed ${atLeast(billed)}.${unpriced}${marked}`,
+  );
   fill('time', saved.usd === null && saved.answers === 0 ? 'unknown' : duration(saved.seconds));
   fill('time-note', `Mean hit ${mean(latency.hit)}, miss ${mean(latency.provider)}.`);
   fill('rate', percent(totals.hitRate));

@@ -97,11 +97,7 @@ export function purgeResult({ applied, unknown = [] }) {
     return `The ${kind} "${name}" is not known, so probably no answer was purged by it.${meant}`;
   });
   const more = unknown.length > doubts.length ? [`${whole(unknown.length - doubts.length)} more are not known.`] : [];
-  return [
-    ...(known > 0 || unknown.length === 0 ? [`Purged ${counted(known, 'target')}${reach}.`] : []),
-    ...doubts,
-    ...more,
-  ];
+  return [...(known > 0 ? [`Purged ${counted(known, 'target')}${reach}.`] : []), ...doubts, ...more];
 }
 
 /** @param {import('../../stats/traffic.ts').Shadow} shadow */

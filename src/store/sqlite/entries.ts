@@ -59,9 +59,6 @@ function slice(sql: Sql, from: string, ...parameters: (string | number)[]): Row[
 export const sliceAfter = (sql: Sql, id: number) =>
   slice(sql, 'FROM entries WHERE rowid > ? AND +part = 0 ORDER BY rowid', id);
 
-export const sliceBefore = (sql: Sql, id: number) =>
-  slice(sql, 'FROM entries WHERE rowid < ? AND +part = 0 ORDER BY rowid DESC', id);
-
 const BY_EXPIRY = 'FROM entries INDEXED BY entries_by_expiry WHERE part = 0';
 
 export const expiredSlice = (sql: Sql, now: number) => slice(sql, `${BY_EXPIRY} AND expires_at <= ?`, now);

@@ -16,6 +16,8 @@ export interface Sql {
   transaction<T>(work: () => T, importance?: Importance): T | Promise<T>;
   /** The size of the pages that hold something. */
   usedBytes(): number;
+  /** Present where deleted rows would stay readable in the files. */
+  scrubSoon?(): void;
   /** Lets others have the event loop. */
   pause(): Promise<unknown>;
 }

@@ -94,9 +94,9 @@ export class SqliteStore implements Store {
     }, 'durable');
   }
 
-  /** The most recently used come first. */
+  /** Upwards, so that an entry which is used meanwhile, and moved to the end, is still met. */
   async list(cursor: string | undefined) {
-    const rows = entries.sliceBefore(this.#sql, Number(cursor) || Number.MAX_SAFE_INTEGER);
+    const rows = entries.sliceAfter(this.#sql, Number(cursor) || 0);
     return { keys: rows.map(({ key }) => key), cursor: rows.at(-1)?.id.toString() };
   }
 
@@ -112,7 +112,10 @@ export class SqliteStore implements Store {
     let [after, erased] = [Number(cursor) || 0, 0];
     for (let seen = 0, bytes = 0; seen < SWEEP_STEP && bytes < SWEEP_BYTES; await sql.pause()) {
       const { rows, dead } = await sql.transaction(() => step(after), 'freeing');
-      if (rows.length === 0) return { erased };
+      if (rows.length === 0) {
+        sql.scrubSoon?.();
+        return { erased };
+      }
       after = rows.at(-1)?.id as number;
       erased += dead.length;
       seen += rows.length;
