@@ -11,7 +11,7 @@ import { conversationIn, furthest, hasLink, reachOfHosted } from './traits.ts';
 
 function describe(body: JsonObject, { path, headers = [] }: Address): Traits {
   const [, model = '', action = ''] = /\/model\/(.+)\/([\w-]+)$/.exec(plainPath(path)) ?? [];
-  let reach: Reach | undefined = hasLink(body.messages) || /:prompt(-router)?\//.test(model) ? 'live' : undefined;
+  let reach: Reach | undefined = hasLink(Object.values(body)) || /:prompt(-router)?\//.test(model) ? 'live' : undefined;
   // A guardrail can be edited while it is a draft.
   const version = object(body.guardrailConfig).guardrailVersion ?? headerOf(headers, 'x-amzn-bedrock-guardrailversion');
   if (version === 'DRAFT') reach = 'live';

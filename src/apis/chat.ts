@@ -38,7 +38,7 @@ function reachShown(document: JsonObject, message: JsonObject): Reach | undefine
   const hasSources =
     objects(message.annotations).some(({ type }) => type === 'url_citation') ||
     [object(message.context).citations, ...SOURCE_FIELDS.map((name) => document[name])].some(isSet) ||
-    Boolean(usage.num_sources_used || object(usage.server_tool_use).web_search_requests);
+    [usage.num_sources_used, ...Object.values(object(usage.server_tool_use))].some(Boolean);
   return reach ?? (hasSources ? 'live' : undefined);
 }
 

@@ -88,12 +88,14 @@ export const generateContent: Api = {
 
   describe(body, { path, query, provider }) {
     const config = object(body.generationConfig ?? body.generation_config);
-    const type = string(config.responseMimeType ?? config.response_mime_type);
+    const type = string(
+      config.responseMimeType ?? config.response_mime_type ?? object(object(config.responseFormat).text).mimeType,
+    );
     return {
       model: modelIn(path),
       results: list(body.requests).length,
       stream: new URLSearchParams(query).get('alt') === 'sse',
-      wantsJson: type ? type.includes('json') : Boolean(config.responseJsonSchema ?? config.response_json_schema),
+      wantsJson: type ? /json/i.test(type) : Boolean(config.responseJsonSchema ?? config.response_json_schema),
       reach: reachOf(body, provider.baseUrl),
       choices: count(config.candidateCount ?? config.candidate_count),
     };
@@ -111,7 +113,9 @@ export const generateContent: Api = {
         for (const part of objects(object(candidate.content).parts)) {
           if (!part.thought) choice.text += string(part.text);
           choice.hasData ||= Boolean(part.inlineData) && !part.thought;
-          const { name, args } = object(part.functionCall);
+          const { name, args, willContinue } = object(part.functionCall);
+          // Its arguments come in pieces, which are not read.
+          if (willContinue) choice.finish = 'unknown';
           if (part.functionCall) choice.toolCalls.push({ name: string(name), input: inputText(args ?? {}) });
         }
         const reason = candidate.finishReason;

@@ -1,4 +1,4 @@
-import { type JsonObject, list, object, objects, string } from '../json.ts';
+import { type JsonObject, list, object, objects, parseJson, string } from '../json.ts';
 import type { Api, Reach } from './api.ts';
 import { fromDocuments } from './documents.ts';
 import { ECHOED_FIELDS, REPEATED_FIELDS } from './echo.ts';
@@ -64,7 +64,9 @@ export const responses: Api = {
     let reach: Reach | undefined;
     // Some servers leave `output` out of the last event, having sent each item in an event of its own.
     const streamed = documents.filter((event) => event.type === 'response.output_item.done').map(({ item }) => item);
-    for (const { type } of objects([...streamed, ...list(response.output)]).filter(isHosted))
+    for (const { type } of objects([...documents.flatMap(({ item }) => item ?? []), ...list(response.output)]).filter(
+      isHosted,
+    ))
       reach = furthest(reach, reachOfHosted(string(type)));
     for (const item of objects(streamed.length > list(response.output).length ? streamed : response.output)) {
       if (!isHosted(item) && CALLER_TOOL_CALL.test(string(item.type))) {
@@ -83,7 +85,14 @@ export const responses: Api = {
       }
     }
     finish(choice, object(response.incomplete_details).reason ?? response.status);
-    const flaw = response.error || response.status === 'failed' ? 'error-body' : undefined;
+    // SDKs act on a streamed item, whatever the last event then says of it.
+    const isCut = objects(streamed).some(
+      (item) =>
+        item.type === 'function_call' &&
+        response.status === 'completed' &&
+        parseJson(string(item.arguments)) === undefined,
+    );
+    const flaw = response.error || response.status === 'failed' ? 'error-body' : isCut ? 'invalid-json' : undefined;
     const [id, model] = [string(response.id), string(response.model)];
     return { choices: [choice], usage: openAiUsage(response.usage), id, model, reach, flaw, ended: last !== undefined };
   }),

@@ -2,13 +2,18 @@ import { mediaType, roleOf } from '../headers.ts';
 import { parseJson } from '../json.ts';
 import type { NotStoredReason } from '../reasons.ts';
 import type { Api, Choice, Reading, Traits, Usage } from './api.ts';
+import { textOf } from './gist.ts';
 import { hasText } from './reading.ts';
 import { reachObjection } from './traits.ts';
+
+/** A shorter key is a dummy, and may be an ordinary word. */
+const SECRET_LENGTH = 16;
 
 /** What a request expects, which is all that its reply is judged by. */
 export interface Expectation {
   api: Api;
   traits: Traits;
+  provider?: { apiKey?: string };
   rules: { cachesToolCalls: boolean; cachesLive: boolean; countsHeader(name: string): boolean };
 }
 
@@ -55,11 +60,17 @@ export function judge(expected: Expectation, head: ReplyHead, bytes: Uint8Array,
   return { notStored: reading.flaw ?? faultOf(reading, expected), usage: reading.usage, reading };
 }
 
-function faultOf({ choices, ended, reach }: Reading, { traits, rules }: Expectation): NotStoredReason | undefined {
+function faultOf(
+  { choices, ended, reach }: Reading,
+  { traits, rules, provider }: Expectation,
+): NotStoredReason | undefined {
   if (choices.length === 0) return traits.stream ? 'unfinished' : 'empty';
   if (choices.some((choice) => !choice.finish)) return traits.stream ? 'unfinished' : 'unknown-finish';
   if (reachObjection(reach, rules)) return 'hosted-tool';
   if (!rules.cachesToolCalls && choices.some(({ toolCalls }) => toolCalls.length > 0)) return 'tool-calls';
+  // Spelled across a stream's events, the team's key has escaped being struck out.
+  const secret = traits.stream && provider?.apiKey;
+  if (secret && secret.length >= SECRET_LENGTH && textOf({ choices }).includes(secret)) return 'private';
   for (const choice of choices) {
     const fault = faultOfChoice(choice, traits);
     if (fault) return fault;
@@ -74,6 +85,7 @@ export const REASONING = new RegExp(
     /^\s*[<[◁](\w+:)?(think(ing)?|reasoning|thought)[>\]▷][\s\S]*?([<[◁]\/(\w+:)?\2[>\]▷]|$)/,
     /^\s*<\|(begin_of_thought|start_thinking)\|>[\s\S]*?(<\|(end_of_thought|end_thinking)\|>|$)/,
     /^\s*<\|channel\|>analysis[\s\S]*?(<\|channel\|>final<\|message\|>|$)/,
+    /^\s*<\|channel>thought[\s\S]*?(<channel\|>|$)/,
     /^[\s\S]*<\/think>/,
   ]
     .map(({ source }) => source)

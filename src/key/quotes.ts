@@ -68,7 +68,7 @@ export function quotesIn(reply: Uint8Array, reading: Reading | undefined, masked
   const fields = Map.groupBy(raw.matchAll(PROSE), ([, name]) => name).values();
   const besides = fields.map((pieces) => pieces.map(([, , json]) => string(parseJson(json as string))).join(''));
   const text = [...said, ...besides].join('\n').toLowerCase();
-  const words = new Set(text.split(/\\[nt]|[^\p{L}\d]+/u));
+  const words = new Set([...text.split(/\\[nt]|[^\p{L}\d]+/u), ...(text.match(/\d{3,}/g) ?? [])]);
   function isQuoted({ value: written, by }: Masked): boolean {
     if (written.length >= TELLING_LENGTH && raw.includes(written)) return true;
     const value = written.toLowerCase();

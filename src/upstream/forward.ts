@@ -49,6 +49,10 @@ export async function forward(host: Network, call: Call, body: Body, signal?: Ab
   // An upstream may quote what it was sent, and a token's holder must not learn the team's key.
   concealIn(reply.headers, secret);
   if (!response.body) return new PlainReply(reply, response);
+  if (reply.headers.has('content-encoding')) {
+    response.body.cancel().catch(() => {});
+    throw unreachable(call, { code: 'a content coding that was not asked for' });
+  }
   const concealed = concealing(response.body.getReader(), secret);
   return { ...reply, body: concealed, bytes: () => readWhile(concealed, () => true) as Promise<Bytes> };
 }

@@ -42,6 +42,16 @@ describe.each(HOSTS)('on the %s', (kind) => {
     expect(detailOf(reply)).toBe('bad-form');
   });
 
+  test('a form with a part that the parser skips is only relayed', async () => {
+    transcribe();
+    const call = await form(TRANSCRIPTIONS, [{ name: 'model', value: 'm' }, audio(1, 2, 3)]);
+    const body = Buffer.from(
+      Buffer.from(call.body).toString('latin1').replace('name="file"', "name*=UTF-8''file"),
+      'latin1',
+    );
+    await expectBypassed(stack, { ...call, body });
+  });
+
   test('a SigV4 request is relayed with all that it signs', async () => {
     stack.provider.always({ status: 200, json: {} });
     const headers = {

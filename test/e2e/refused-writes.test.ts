@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -81,6 +81,17 @@ describe('the server on SQLite', () => {
       await expect.poll(isStoredAgain).toBe('store');
     },
   );
+
+  test('leaves nothing of an erased answer in its files', async () => {
+    const { host, provider } = await ownStack('server', { settings: NO_MEMORY });
+    const isOnDisk = () =>
+      ['', '-wal'].some((end) => readFileSync(join(host.folder, `reprise.sqlite${end}`)).includes('LONGSECRET'));
+    provider.next({ json: chatAnswer({ content: 'LONGSECRET '.repeat(2000) }) });
+    await send(host, chat());
+    await expect.poll(isOnDisk).toBe(true);
+    await send(host, purge({ all: true, erase: true }));
+    await expect.poll(isOnDisk).toBe(false);
+  });
 
   test('keeps its files within 20% of the cap, and gives space back', async () => {
     const { host, provider } = await ownStack('server', { settings: { 'sqlite-max-mb': 8 } });

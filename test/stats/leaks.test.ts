@@ -1,7 +1,7 @@
 // What belongs to one caller, or to the team, reaches no other.
 import { expect, test } from 'vitest';
 import { chatBody } from '../races/instance.ts';
-import { completion } from '../races/upstream.ts';
+import { completion, delta, STREAM_END } from '../races/upstream.ts';
 import { CHAT, newWorld } from './observed.ts';
 
 const TOKEN = 'token-of-the-app-0123456789';
@@ -21,6 +21,16 @@ test("the team's key is struck out however its signs are escaped", async () => {
   upstream.respond = (call) => call.reply(`{"error":"${TEAM_KEY.replace('+', '\\u002B')}"}`, 401);
   const { text } = await instance.chat('q', {}, { authorization: `Bearer ${TOKEN}` });
   expect(JSON.parse(text).error).toMatch(/^\*+\+\*+\/g=$/);
+});
+
+test("a reply that could hide the team's key is not passed on, and a stream that spells it is not stored", async () => {
+  const { upstream, instance } = team({ 'api-key-env': 'TEAM_KEY' });
+  const ask = (stream) => instance.chat('q', { stream }, { authorization: `Bearer ${TOKEN}` });
+  upstream.respond = (call) => call.reply('packed', 401, { 'content-encoding': 'gzip, gzip' });
+  expect((await ask(false)).status).toBe(502);
+  const events = [...TEAM_KEY].map((letter) => delta(letter)).join('') + STREAM_END;
+  upstream.respond = (call) => call.reply(events, 200, { 'content-type': 'text/event-stream' });
+  expect([(await ask(true)).cache, (await ask(true)).cache]).toEqual(['MISS', 'MISS']);
 });
 
 test('a URL with a proxy token goes upstream in no header', async () => {

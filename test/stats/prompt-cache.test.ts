@@ -70,10 +70,13 @@ test('it stops marking conversations that never go on', async () => {
   expect(received().filter((body) => body.includes(MARKER)).length).toBeLessThan(5);
 });
 
-test('a provider that refuses marks gets the request as it came, and no more marks', async () => {
-  const { world, ask, received } = start();
-  const { respond } = world.upstream;
-  world.upstream.respond = (call) => (call.json.cache_control ? call.reply({ error: {} }, 400) : respond(call));
-  for (const last of ['c', 'd']) expect((await ask(long('rules'), 'a', 'b', last)).status).toBe(200);
-  expect(received().map((body) => body.includes(MARKER))).toEqual([true, false, false]);
-});
+test.each([400, 422])(
+  'a provider that refuses marks with a %i gets the request as it came, and no more',
+  async (status) => {
+    const { world, ask, received } = start();
+    const { respond } = world.upstream;
+    world.upstream.respond = (call) => (call.json.cache_control ? call.reply({ error: {} }, status) : respond(call));
+    for (const last of ['c', 'd']) expect((await ask(long('rules'), 'a', 'b', last)).status).toBe(200);
+    expect(received().map((body) => body.includes(MARKER))).toEqual([true, false, false]);
+  },
+);

@@ -98,6 +98,7 @@ test.each([
   ['15:00', 'Booked for 3 PM', true],
   ['15:00', 'Booked for 3 people', false],
   [U1, U1.replaceAll('-', ''), true],
+  ['ticket-4711', 'See T4711', true],
   ['ticket-42', '{"ticket":42}', true],
   [U1, 'Order 0B9F1C1E', true],
   ['ticket-4711', 'Ticket #4711', true],

@@ -85,6 +85,13 @@ test.each([
     event({ type: 'response.output_item.done', item: { type: 'mcp_call' } }) +
       event({ type: 'response.completed', response: completed(...output) }),
   ],
+  [
+    'invalid-json',
+    responses,
+    event({ type: 'response.output_item.done', item: { type: 'function_call', arguments: '{' } }) +
+      event({ type: 'response.completed', response: completed(...output) }),
+  ],
+  ['unknown-finish', generateContent, event(candidate('STOP', [{ functionCall: { name: 'f', willContinue: true } }]))],
   ['unfinished', responses, event({ type: 'response.created', response: { status: 'in_progress' } })],
   [undefined, messages, claude('end_turn') + event({ type: 'message_stop' })],
   ['no-end-marker', messages, claude('end_turn')],
@@ -148,11 +155,12 @@ test.each([
   ['empty', embedContent, { embeddings: [{ values: [1] }] }, { results: 2 }],
   ['malformed', chat, choice({ content: 'I will look' }, 'tool_calls')],
   ['malformed', chat, choice({ tool_calls: [{ function: { arguments: '{}' } }] }, 'tool_calls')],
-  ...['<|channel|>analysis<|message|>hm', '<|START_THINKING|>hm', '<think>a</think><think>b'].map((content) => [
-    'empty',
-    chat,
-    choice({ content }, 'length'),
-  ]),
+  ...[
+    '<|channel|>analysis<|message|>hm',
+    '<|channel>thought hm',
+    '<|START_THINKING|>hm',
+    '<think>a</think><think>b',
+  ].map((content) => ['empty', chat, choice({ content }, 'length')]),
   [
     undefined,
     chat,
