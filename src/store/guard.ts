@@ -20,6 +20,8 @@ type Purpose = 'read' | 'write' | 'upkeep' | 'insist';
 
 /** A store that is nearly full takes some writes and refuses others. It is called well only after a while without. */
 const STEADY_MS = 10_000;
+const LATE_MS = 100;
+const MAX_EXCUSES = 2;
 
 /** Every store call goes through here, to get a deadline and a breaker. It never throws. */
 export class Guard {
@@ -82,10 +84,14 @@ export class Guard {
     const startedAt = host.now();
     return new Promise((resolve, reject) => {
       const work = operation();
+      let [dueAt, excuses] = [startedAt + ms, MAX_EXCUSES];
       const expire = () => {
-        const left = (this.#store.movedAt?.(startedAt + ms) ?? 0) + this.timeoutMs - host.now();
-        if (left <= 0 || host.now() - startedAt >= MAX_CALL_MS) reject(new Error('deadline'));
-        else cancel = host.after(left, expire);
+        const now = host.now();
+        // A late timer shows that this process was held up, and the store's reply may be waiting to be read.
+        const wasHeldUp = now - dueAt > LATE_MS && excuses-- > 0;
+        dueAt = (wasHeldUp ? now : (this.#store.movedAt?.(startedAt + ms) ?? 0)) + this.timeoutMs;
+        if (dueAt <= now || now - startedAt >= MAX_CALL_MS) reject(new Error('deadline'));
+        else cancel = host.after(dueAt - now, expire);
       };
       let cancel = host.after(ms, expire);
       work.then(resolve, reject).then(() => cancel());
