@@ -10,6 +10,11 @@ async function untilSays(node, command, text) {
     if (Date.now() > deadline) throw new Error(`${command} never said ${text}`);
 }
 
+async function untilOneEpoch(nodes) {
+  const epochOf = async (node) => /current_epoch:(\d+)/.exec(await node.send('CLUSTER', 'INFO'))[1];
+  while (new Set(await Promise.all(nodes.map(epochOf))).size > 1) await sleep(25);
+}
+
 /** A real Redis Cluster of three primaries. */
 export async function startCluster() {
   const nodes = [];
@@ -19,6 +24,8 @@ export async function startCluster() {
     const node = await startRedis({ args });
     node.send = (...command) => node.client.sendCommand(command.map(String));
     node.id = await node.send('CLUSTER', 'MYID');
+    // Primaries that share an epoch take new ones at moments of their own.
+    if (nodes.length < 3) await node.send('CLUSTER', 'SET-CONFIG-EPOCH', nodes.length + 1);
     for (const other of nodes) await other.send('CLUSTER', 'MEET', '127.0.0.1', node.port, busPort);
     nodes.push(node);
     return node;
@@ -64,7 +71,10 @@ export async function startCluster() {
       const keys = await from.send('CLUSTER', 'GETKEYSINSLOT', slot, 1000);
       if (keys.length > 0) await from.send('MIGRATE', '127.0.0.1', to.port, '', 0, 5000, 'KEYS', ...keys);
       return async () => {
+        // The new owner takes the next epoch that it knows of. Were that not the highest, it could lose the slot and its keys.
+        await untilOneEpoch(primaries);
         for (const node of new Set([to, ...primaries])) await node.send('CLUSTER', 'SETSLOT', slot, 'NODE', to.id);
+        await untilOneEpoch(primaries);
       };
     },
     /** Gives a primary a replica. The result kills the primary and promotes the replica. */
